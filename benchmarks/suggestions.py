@@ -19,7 +19,7 @@ from rapidfuzz.process import cdist
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.infer.propose import propose
+from ckpt_tool.suggest.propose import propose
 
 SMALL, LARGE = 5_000, 50_000
 RUNS = 2

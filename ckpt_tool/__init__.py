@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ckpt_tool.core.errors import CkptError
 
 if TYPE_CHECKING:
-    from ckpt_tool.api.public import check, diff, inspect, remap
+    from ckpt_tool.api.functions import check, diff, inspect, remap
 
 __version__ = "0.1.0"
 __all__ = ["CkptError", "check", "diff", "inspect", "remap"]
@@ -19,9 +19,9 @@ if not TYPE_CHECKING:
         # Loaded on first use, since the command line passes through here on every run.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from ckpt_tool.api import public
+        from ckpt_tool.api import functions
 
-        return getattr(public, name)
+        return getattr(functions, name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -1,1 +1,1 @@
-"""The operations behind the commands and the public Python functions."""
+"""The public Python functions, and what they return."""

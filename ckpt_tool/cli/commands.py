@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from ckpt_tool import __version__
-from ckpt_tool.api.options import Options
-from ckpt_tool.api.results import Report
 from ckpt_tool.cli import flags
 from ckpt_tool.render.output import show
 from ckpt_tool.render.progress import progress_bar
+from ckpt_tool.weights.options import Options
+from ckpt_tool.weights.results import Report
 
 Source = Annotated[str, typer.Argument(metavar="SOURCE", help="What you have: a checkpoint, manifest, config or run.")]
 
@@ -85,7 +85,7 @@ def inspect(
       ckpt inspect net.bpk --against . --format json > net.manifest.json
     """
     given = dict(locals())
-    from ckpt_tool.api import inspecting
+    from ckpt_tool.commands import inspect as inspecting
 
     _run(given, lambda options: inspecting.inspect(source, patterns or (), options))
 
@@ -122,7 +122,7 @@ def diff(
       ckpt diff old.bpk new.bpk -r fix.toml --values
     """
     given = dict(locals())
-    from ckpt_tool.api import diffing
+    from ckpt_tool.commands import diff as diffing
 
     _run(given, lambda options: diffing.diff(source, target, options))
 
@@ -161,7 +161,7 @@ def remap(
       ckpt remap model.mpk -o model.bpk
     """
     given = dict(locals())
-    from ckpt_tool.api import remapping
+    from ckpt_tool.commands import remap as remapping
 
     _run(given, lambda options: remapping.remap(source, out, options))
 
@@ -203,7 +203,7 @@ def check(
       ckpt check --format github
     """
     given = dict(locals())
-    from ckpt_tool.api import checking
+    from ckpt_tool.commands import check as checking
 
     _run(given, lambda options: checking.check(sources or (), options))
 
@@ -222,7 +222,7 @@ def explain(
       ckpt explain
       ckpt explain wrong-layout
     """
-    from ckpt_tool.api import explaining
+    from ckpt_tool.commands.explain import command as explaining
 
     _run({"format": format}, lambda _: explaining.explain(finding))
 

@@ -12,7 +12,6 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import is_index, join, parent, prefixes
 from ckpt_tool.core.schema import (
     Branch,
-    Doubt,
     Hole,
     Leaf,
     Member,
@@ -20,6 +19,7 @@ from ckpt_tool.core.schema import (
     OpenList,
     OpenOption,
     Schema,
+    UnknownReason,
     may_hold_tensors,
 )
 from ckpt_tool.core.tensor import Tensor, shapes_agree
@@ -81,7 +81,7 @@ class _Binder:
         self.moved_lists: dict[str, str] = {}
         """Where the checkpoint seems to have an open list that it lacks under the model's name."""
 
-    def _doubt(self, path: str, doubt: Doubt, what: str, place: Place | None, assumed: bool) -> None:
+    def _doubt(self, path: str, doubt: UnknownReason, what: str, place: Place | None, assumed: bool) -> None:
         reason = f"{what}: {doubt.reason}"
         self.unchecked.append(Unchecked(path, reason, doubt.place or place, doubt.hint or self.hint, assumed))
 

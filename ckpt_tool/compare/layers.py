@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from ckpt_tool.config.catalogue import entries
+from ckpt_tool.burn.configs.catalogue import entries
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.names import is_below, join, leaf, parent, prefixes
 

@@ -39,7 +39,7 @@ class Unchecked(NamedTuple):
     """True if the names below `path` are listed and only a size, length or option is in doubt."""
 
 
-class Obstacle(NamedTuple):
+class Incompatibility(NamedTuple):
     """Why the Burn releases from `since` and before `before` cannot read a file, or read it wrongly."""
 
     reason: str
@@ -68,7 +68,7 @@ class Checkpoint(NamedTuple):
     order: Literal["declaration", "file"] = "file"
     metadata: Mapping[str, str] = _EMPTY
     scalars: Mapping[str, Scalar] = _EMPTY
-    obstacles: tuple[Obstacle, ...] = ()
+    incompatibilities: tuple[Incompatibility, ...] = ()
     notes: tuple[str, ...] = ()
     """Sentences for the user about how it was read: what was passed over, which constructor was taken."""
 

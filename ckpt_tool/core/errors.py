@@ -1,4 +1,4 @@
-"""The one error type."""
+"""The errors: a job that could not run, and an input that was found to be wrong."""
 
 from collections.abc import Iterable
 
@@ -6,10 +6,7 @@ from ckpt_tool.core.finding import Code, Finding, Place, finding
 
 
 class CkptError(Exception):
-    """`ckpt` could not do the job: what went wrong, where, and what to try.
-
-    `code` is set when the cause has a finding's name. `check` reports those as a verdict instead of giving up.
-    """
+    """`ckpt` could not do the job: what went wrong, where, and what to try."""
 
     def __init__(
         self,
@@ -38,22 +35,42 @@ class CkptError(Exception):
         return [finding(self.code, self.message, names=self.names, place=self.place, hint=self.hint)]
 
 
-def corrupt(file: str, message: str, names: Iterable[str] = ()) -> CkptError:
+class VerdictError(CkptError):
+    """The job stopped because its input is wrong in a way that has a finding's name.
+
+    `check` reports it as a verdict on that input. Any other `CkptError` means that there can be no verdict.
+    """
+
+    code: Code
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: Code,
+        hint: str | None = None,
+        place: Place | None = None,
+        names: Iterable[str] = (),
+    ) -> None:
+        super().__init__(message, hint=hint, place=place, code=code, names=names)
+
+
+def corrupt(file: str, message: str, names: Iterable[str] = ()) -> VerdictError:
     hint = "Download or save the file again."
-    return CkptError(message, hint=hint, place=Place(file), code=Code.CORRUPT_FILE, names=names)
+    return VerdictError(message, hint=hint, place=Place(file), code=Code.CORRUPT_FILE, names=names)
 
 
-def truncated(file: str, expected: int, actual: int) -> CkptError:
+def truncated(file: str, expected: int, actual: int) -> VerdictError:
     return corrupt(file, f"the file is truncated: expected {expected:,} bytes, found {actual:,}")
 
 
-def foreign(file: str, message: str, hint: str) -> CkptError:
-    return CkptError(message, hint=hint, place=Place(file), code=Code.NOT_A_CHECKPOINT)
+def foreign(file: str, message: str, hint: str) -> VerdictError:
+    return VerdictError(message, hint=hint, place=Place(file), code=Code.NOT_A_CHECKPOINT)
 
 
-def over_limit(file: str, what: str, found: int | None, limit: int) -> CkptError:
+def over_limit(file: str, what: str, found: int | None, limit: int) -> VerdictError:
     amount = "" if found is None else f" is {found:,}, which"
-    return CkptError(
+    return VerdictError(
         f"{what}{amount} is over the limit of {limit:,}",
         hint="Real files stay well below this, so this one is probably damaged. Download or save it again.",
         place=Place(file),

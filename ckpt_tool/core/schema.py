@@ -9,7 +9,7 @@ from ckpt_tool.core.names import join
 from ckpt_tool.core.tensor import Shape
 
 
-class Doubt(NamedTuple):
+class UnknownReason(NamedTuple):
     """Why something is not known, and the flag that would settle it."""
 
     reason: str
@@ -22,7 +22,7 @@ class Leaf(NamedTuple):
 
     shape: Shape
     dtype: DType
-    doubt: Doubt | None = None
+    doubt: UnknownReason | None = None
 
 
 class Member(NamedTuple):
@@ -46,24 +46,24 @@ class Branch(NamedTuple):
 
 class OpenList(NamedTuple):
     item: "Schema"
-    doubt: Doubt
+    doubt: UnknownReason
 
 
 class OpenOption(NamedTuple):
     item: "Schema"
-    doubt: Doubt
+    doubt: UnknownReason
 
 
 class OpenEnum(NamedTuple):
     type_name: str
     variants: tuple[Member, ...]
-    doubt: Doubt
+    doubt: UnknownReason
 
 
 class Hole(NamedTuple):
     """A part of which not even the names are known."""
 
-    doubt: Doubt
+    doubt: UnknownReason
 
 
 Schema = Leaf | Branch | OpenList | OpenOption | OpenEnum | Hole
@@ -86,7 +86,7 @@ def leaves(schema: Schema) -> Iterator[Leaf]:
         yield from leaves(each)
 
 
-def doubts(schema: Schema) -> Iterator[Doubt]:
+def doubts(schema: Schema) -> Iterator[UnknownReason]:
     if not isinstance(schema, Branch) and schema.doubt:
         yield schema.doubt
     for each in parts(schema):

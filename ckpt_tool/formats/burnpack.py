@@ -8,14 +8,14 @@ from typing import Any, NoReturn
 import cbor2
 
 from ckpt_tool.core import limits
-from ckpt_tool.core.checkpoint import Checkpoint, Obstacle, Role, Scalar
+from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility, Role, Scalar
 from ckpt_tool.core.dtype import BY_BOOL_STORE, BY_LABEL, DType
 from ckpt_tool.core.errors import corrupt, foreign, over_limit, truncated
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.tensor import Cast, Store, Tensor
 from ckpt_tool.core.version import BurnVersion
-from ckpt_tool.formats.crowding import require_sparse_cbor
 from ckpt_tool.formats.entries import Table, read_metadata, read_table, require_text, table_tensors
+from ckpt_tool.formats.header_limits import require_sparse_cbor
 from ckpt_tool.formats.layout import Layout, Piece, length_of, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
 from ckpt_tool.formats.quantized import scheme_obstacles
@@ -65,11 +65,11 @@ def read(store: Store) -> Checkpoint:
         order="declaration" if has_ids else "file",
         metadata=metadata,
         scalars=scalars,
-        obstacles=(*_spelling_obstacles(table, header_end, base), *obstacles(tensors)),
+        incompatibilities=(*_spelling_obstacles(table, header_end, base), *incompatibilities(tensors)),
     )
 
 
-def obstacles(tensors: Mapping[str, Tensor]) -> tuple[Obstacle, ...]:
+def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, ...]:
     return tuple(scheme_obstacles(tensors))
 
 
@@ -162,17 +162,19 @@ def _data_start(store: Store, header_end: int, table: Table, writer: BurnVersion
     return header_end
 
 
-def _spelling_obstacles(table: Table, header_end: int, base: int) -> list[Obstacle]:
+def _spelling_obstacles(table: Table, header_end: int, base: int) -> list[Incompatibility]:
     found = []
     if base % _ALIGNMENT:
-        found.append(Obstacle("its data is not aligned, as Burn 0.19 wrote it", since=_ALIGNED_SINCE))
+        found.append(Incompatibility("its data is not aligned, as Burn 0.19 wrote it", since=_ALIGNED_SINCE))
     elif base != header_end and table.data_size:
-        found.append(Obstacle("Burn 0.19 reads aligned data shifted, without an error", before=_ALIGNED_SINCE))
+        found.append(Incompatibility("Burn 0.19 reads aligned data shifted, without an error", before=_ALIGNED_SINCE))
     bools = {name: each["dtype"] == "Bool" for _, _, name, _, dtype, each in table.entries if dtype.kind == "bool"}
     if names := tuple(name for name, plain in bools.items() if plain):
-        found.append(Obstacle("it spells Bool as Burn 0.20 and older do", since=_BOOL_STORES_SINCE, names=names))
+        found.append(Incompatibility("it spells Bool as Burn 0.20 and older do", since=_BOOL_STORES_SINCE, names=names))
     if names := tuple(name for name, plain in bools.items() if not plain):
-        found.append(Obstacle("it spells Bool as Burn 0.21 and newer do", before=_BOOL_STORES_SINCE, names=names))
+        found.append(
+            Incompatibility("it spells Bool as Burn 0.21 and newer do", before=_BOOL_STORES_SINCE, names=names)
+        )
     return found
 
 

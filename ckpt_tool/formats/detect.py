@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.errors import CkptError, corrupt, foreign, from_os_error, over_limit
+from ckpt_tool.core.errors import CkptError, VerdictError, corrupt, foreign, from_os_error, over_limit
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.core.text import decode_text, detect_encoding
 from ckpt_tool.core.wording import some
-from ckpt_tool.data.stores import open_store
 from ckpt_tool.formats import safetensors
-from ckpt_tool.formats.crowding import require_sparse_json
+from ckpt_tool.formats.header_limits import require_sparse_json
+from ckpt_tool.storage.stores import open_store
 
 _HEAD_BYTES = 1024
 _WEIGHT_SUFFIXES = (".bpk", ".safetensors", ".mpk", ".gz", ".pt", ".pth", ".ckpt", ".bin")
@@ -90,7 +90,7 @@ def _reader_for(head: bytes) -> Callable[[Store], Checkpoint] | None:
         return burnpack.read
     if safetensors.recognises(head):
         return safetensors.read
-    from ckpt_tool.formats.legacy import reader as legacy
+    from ckpt_tool.formats.records import reader as legacy
 
     if legacy.recognises(head):
         return legacy.read
@@ -139,7 +139,7 @@ def _parse_json(file: str, text: str) -> dict[str, Any]:
             seen: set[str] = set()
             twin = next(name for name, _ in pairs if name in seen or seen.add(name))  # type: ignore[func-returns-value]
             message = f"the name {twin} appears twice"
-            raise CkptError(message, hint="Remove one of them.", place=Place(file), code=Code.CORRUPT_FILE)
+            raise VerdictError(message, hint="Remove one of them.", place=Place(file), code=Code.CORRUPT_FILE)
         return content
 
     try:
@@ -150,7 +150,7 @@ def _parse_json(file: str, text: str) -> dict[str, Any]:
         place = Place(file, getattr(error, "lineno", None))
         hint = "JSON allows no comments or trailing commas. Correct the line, or make the file again."
         message = f"this is not valid JSON: {getattr(error, 'msg', 'a number is too long')}"
-        raise CkptError(message, hint=hint, place=place, code=Code.CORRUPT_FILE) from None
+        raise VerdictError(message, hint=hint, place=place, code=Code.CORRUPT_FILE) from None
     return content
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import some
@@ -42,7 +42,7 @@ def require_writable(checkpoint: Checkpoint, format: str, dtypes: Container[DTyp
                 else "Leave them out with --drop."
             )
         message = f"{format} cannot hold {dtype} tensors: {some(names)}"
-        raise CkptError(message, hint=hint, code=Code.UNREADABLE_BY_BURN, names=names)
+        raise VerdictError(message, hint=hint, code=Code.UNREADABLE_BY_BURN, names=names)
 
 
 def length_of(tensor: Tensor) -> int:

@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
 from ckpt_tool.core import limits
-from ckpt_tool.core.checkpoint import Checkpoint, Obstacle, Scalar, Unchecked
+from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility, Scalar, Unchecked
 from ckpt_tool.core.dtype import BY_BOOL_STORE, BY_LABEL, DType, parse_dtype
-from ckpt_tool.core.errors import CkptError, foreign, over_limit
+from ckpt_tool.core.errors import VerdictError, foreign, over_limit
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.tensor import Tensor, Values
 from ckpt_tool.core.version import BurnVersion
@@ -38,7 +38,7 @@ def to_json(checkpoint: Checkpoint) -> dict[str, Any]:
         "tensors": {name: _tensor_json(tensor) for name, tensor in checkpoint.tensors.items()},
         "settings": {path: dict(settings) for path, settings in checkpoint.settings.items()},
         "unchecked": [unchecked_json(each) for each in checkpoint.unchecked],
-        "unreadable": [_obstacle_json(each) for each in checkpoint.obstacles],
+        "unreadable": [_obstacle_json(each) for each in checkpoint.incompatibilities],
     }
     if checkpoint.modules:
         content |= {"modules": dict(checkpoint.modules), "variants": sorted(checkpoint.variants)}
@@ -50,7 +50,7 @@ def unchecked_json(each: Unchecked) -> dict[str, Any]:
     return {"path": each.path, "reason": each.reason, "file": file, "line": line, "assumed": each.assumed}
 
 
-def _obstacle_json(each: Obstacle) -> dict[str, Any]:
+def _obstacle_json(each: Incompatibility) -> dict[str, Any]:
     since, before = (version and str(version) for version in (each.since, each.before))
     return {"reason": each.reason, "since": since, "before": before, "names": list(each.names), "hint": each.hint}
 
@@ -99,7 +99,7 @@ def read(content: dict[str, Any], file: str, text: str) -> Checkpoint:
         order=top.choice("order", ("declaration", "file")) or "file",
         metadata=top.map_of("metadata", str),
         scalars={name: _scalar(top, name, value) for name, value in (top.get("scalars", dict) or {}).items()},
-        obstacles=tuple(_obstacle(top.child("unreadable", each)) for each in top.list_of("unreadable", dict)),
+        incompatibilities=tuple(_obstacle(top.child("unreadable", each)) for each in top.list_of("unreadable", dict)),
         modules=top.map_of("modules", str),
         variants=frozenset(top.list_of("variants", str)),
         settings=top.map_of("settings", dict),
@@ -121,7 +121,7 @@ class _Object:
     def fail(self, problem: str, hint: str = "Correct it, or make the manifest again with `ckpt inspect`.") -> NoReturn:
         position = self._text.find(json.dumps(self._key, ensure_ascii=False))
         place = Place(self.file, self._text.count("\n", 0, position) + 1 if position >= 0 else None)
-        raise CkptError(f"{self.title}: {problem}", hint=hint, place=place, code=Code.CORRUPT_FILE)
+        raise VerdictError(f"{self.title}: {problem}", hint=hint, place=place, code=Code.CORRUPT_FILE)
 
     def refuse_misspellings(self, keys: set[str]) -> None:
         """Other keys are the author's own notes, but a misspelt one would turn a check off."""
@@ -204,7 +204,7 @@ def _unchecked(entry: _Object) -> Unchecked:
     return Unchecked(entry.get("path", str) or "", reason, place, assumed=entry.content.get("assumed") is True)
 
 
-def _obstacle(entry: _Object) -> Obstacle:
+def _obstacle(entry: _Object) -> Incompatibility:
     since, before = (BurnVersion.parse(entry.get(key, str) or "") for key in ("since", "before"))
     names = tuple(entry.list_of("names", str))
-    return Obstacle(entry.get("reason", str) or "", since, before, names, entry.get("hint", str))
+    return Incompatibility(entry.get("reason", str) or "", since, before, names, entry.get("hint", str))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from ckpt_tool.core.checkpoint import Obstacle
+from ckpt_tool.core.checkpoint import Incompatibility
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion
@@ -11,18 +11,18 @@ from ckpt_tool.core.wording import some
 _TWO_LEVELS_SINCE = BurnVersion(0, 22, 0, pre=3)
 
 
-def scheme_obstacles(tensors: Mapping[str, Tensor]) -> Iterator[Obstacle]:
+def scheme_obstacles(tensors: Mapping[str, Tensor]) -> Iterator[Incompatibility]:
     quantized = {name: tensor for name, tensor in tensors.items() if tensor.dtype is DType.QFLOAT}
     advice = "Quantize the float weights again with the release that will load them."
     if names := tuple(name for name, tensor in quantized.items() if "store" not in (tensor.scheme or {})):
-        yield Obstacle(f"{some(names)}: quantized as Burn 0.18 or older does it", names=names, hint=advice)
+        yield Incompatibility(f"{some(names)}: quantized as Burn 0.18 or older does it", names=names, hint=advice)
         return
     if names := tuple(name for name, tensor in quantized.items() if "level" not in tensor.scheme):
         reason = f"{some(names)}: quantized as Burn 0.22 does it"
-        yield Obstacle(reason, before=_TWO_LEVELS_SINCE, names=names, hint=advice)
+        yield Incompatibility(reason, before=_TWO_LEVELS_SINCE, names=names, hint=advice)
     if names := tuple(name for name, tensor in quantized.items() if _is_misread_by_newer(tensor)):
         reason = f"{some(names)}: quantized as Burn 0.21 or older does it, which 0.22 misreads"
-        yield Obstacle(reason, since=_TWO_LEVELS_SINCE, names=names, hint=advice)
+        yield Incompatibility(reason, since=_TWO_LEVELS_SINCE, names=names, hint=advice)
 
 
 def _is_misread_by_newer(tensor: Tensor) -> bool:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from ckpt_tool.core import limits
-from ckpt_tool.core.checkpoint import Checkpoint, Obstacle
+from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.dtype import BY_LABEL, DType
-from ckpt_tool.core.errors import CkptError, corrupt, over_limit, truncated
+from ckpt_tool.core.errors import VerdictError, corrupt, over_limit, truncated
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, some
-from ckpt_tool.formats.crowding import require_sparse_json
 from ckpt_tool.formats.entries import read_metadata, read_table, table_tensors
+from ckpt_tool.formats.header_limits import require_sparse_json
 from ckpt_tool.formats.layout import Layout, Piece, length_of, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
 
@@ -68,17 +68,17 @@ def read(store: Store) -> Checkpoint:
         writer=writer_of(metadata),
         convention=convention_of(metadata, "safetensors"),
         metadata=metadata,
-        obstacles=obstacles(tensors),
+        incompatibilities=incompatibilities(tensors),
     )
 
 
-def obstacles(tensors: Mapping[str, Tensor]) -> tuple[Obstacle, ...]:
+def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, ...]:
     names = tuple(name for name, tensor in tensors.items() if tensor.dtype in _UNREAD_BY_BURN)
     if not names:
         return ()
     dtypes = ", ".join(sorted({tensors[name].dtype.label for name in names}))
     reason = f"SafetensorsStore refuses a whole file that holds {dtypes} ({some(names)})"
-    return (Obstacle(reason, names=names, hint="Cast those tensors to a wider type, or drop them."),)
+    return (Incompatibility(reason, names=names, hint="Cast those tensors to a wider type, or drop them."),)
 
 
 def _parse(file: str, raw: bytes) -> dict[str, Any]:
@@ -112,7 +112,7 @@ def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
     require_writable(checkpoint, "safetensors", _RANK.keys() | _STAND_INS.keys())
     if _METADATA in checkpoint.tensors:
         message = f"safetensors keeps the name {_METADATA} for itself"
-        raise CkptError(message, hint="Rename that tensor.", code=Code.KEY_COLLISION, names=[_METADATA])
+        raise VerdictError(message, hint="Rename that tensor.", code=Code.KEY_COLLISION, names=[_METADATA])
     stored = {name: _STAND_INS.get(tensor.dtype, tensor.dtype) for name, tensor in checkpoint.tensors.items()}
     metadata = metadata_to_write(checkpoint, "safetensors")
     header: dict[str, Any] = {_METADATA: metadata} if metadata else {}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ckpt_tool.core import limits
-from ckpt_tool.core.checkpoint import Checkpoint, Obstacle
+from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.errors import CkptError, corrupt, over_limit
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.wording import plural, some
@@ -20,7 +20,7 @@ def read(index: Store, weight_map: Any, read_shard: Callable[[Store], Checkpoint
         try:
             shards.append(read_shard(index.sibling(file)))
         except CkptError as error:
-            if error.code is None and isinstance(error.__context__, FileNotFoundError):
+            if isinstance(error.__context__, FileNotFoundError):
                 raise corrupt(index.name, f"its shard {file} is missing") from None
             raise
         for name, tensor in shards[-1].tensors.items():
@@ -34,11 +34,11 @@ def read(index: Store, weight_map: Any, read_shard: Callable[[Store], Checkpoint
     notes = [f"Read from {plural(len(shards), 'shard')}.", *(note for shard in shards for note in shard.notes)]
     if extra := [name for name in tensors if name not in weight_map]:
         notes.append(f"In a shard but not in the index, and kept: {some(extra)}.")
-    sharded = Obstacle("it is sharded, and Burn opens one file")
+    sharded = Incompatibility("it is sharded, and Burn opens one file")
     return shards[0]._replace(
         location=index.name,
         tensors=tensors,
         metadata={key: value for shard in reversed(shards) for key, value in shard.metadata.items()},
-        obstacles=(sharded, *(obstacle for shard in shards for obstacle in shard.obstacles)),
+        incompatibilities=(sharded, *(obstacle for shard in shards for obstacle in shard.incompatibilities)),
         notes=tuple(notes),
     )

@@ -11,12 +11,12 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Span
 from ckpt_tool.core.wording import size_text
-from ckpt_tool.data import trees
-from ckpt_tool.data.stores import LocalFile
-from ckpt_tool.data.stream import Progress, about, read_span, stream
-from ckpt_tool.formats import system
-from ckpt_tool.formats.atomic import new_file
 from ckpt_tool.formats.layout import Layout, Piece
+from ckpt_tool.storage import system
+from ckpt_tool.storage.atomic import new_file
+from ckpt_tool.storage.stores import LocalFile
+from ckpt_tool.tensors import trees
+from ckpt_tool.tensors.stream import Progress, about, read_span, stream
 
 STEP_BYTES = 16 * MIB
 """Between steps, progress is shown, Ctrl-C is heard and the disk is set to work."""

@@ -1,12 +1,12 @@
 """The text of `ckpt check`."""
 
-from ckpt_tool.api.results import Check, Diff
-from ckpt_tool.checks.grading import failures
-from ckpt_tool.checks.loaders import rust_name
+from ckpt_tool.burn.loaders import rust_name
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
+from ckpt_tool.core.grading import failures
 from ckpt_tool.core.wording import plural
 from ckpt_tool.render.diff import draw_differences, draw_fix
 from ckpt_tool.render.page import Page
+from ckpt_tool.weights.results import Check, Diff
 
 
 def draw(report: Check, page: Page) -> None:

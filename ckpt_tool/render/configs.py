@@ -1,10 +1,10 @@
 """The text of `inspect`, `diff` and `remap` for a config."""
 
-from ckpt_tool.api.config_results import Config, ConfigDiff, ConfigRemap
-from ckpt_tool.compare.configs import FieldPair
-from ckpt_tool.config.values import Spot, brief, one_line
+from ckpt_tool.configs.comparing import FieldPair
+from ckpt_tool.configs.results import Config, ConfigDiff, ConfigRemap
 from ckpt_tool.core.wording import plural
 from ckpt_tool.render.page import Cell, Page
+from ckpt_tool.serde.values import JsonNode, brief, one_line
 
 _MOST_FIELDS = 200
 
@@ -18,8 +18,8 @@ def draw(report: Config | ConfigDiff | ConfigRemap, page: Page) -> None:
         _draw_remap(report, page)
 
 
-def _value(spot: Spot | None, page: Page) -> str:
-    return "" if spot is None else one_line(spot.value) if page.everything else brief(spot.value)
+def _value(node: JsonNode | None, page: Page) -> str:
+    return "" if node is None else one_line(node.value) if page.everything else brief(node.value)
 
 
 def _draw_config(report: Config, page: Page) -> None:

@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ckpt_tool.api.results import Diff
-from ckpt_tool.checks.fit import guess_text, mismatch_text
 from ckpt_tool.compare.tensors import Comparison
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.grouping import grouped
@@ -14,6 +12,8 @@ from ckpt_tool.core.wording import plural, shape_text
 from ckpt_tool.render.folding import Row, fold, fold_names
 from ckpt_tool.render.manifest import number_text
 from ckpt_tool.render.page import Cell, Page
+from ckpt_tool.weights.findings.fit import guess_text, mismatch_text
+from ckpt_tool.weights.results import Diff
 
 _FEW_ROWS = 6
 _MANY_ROWS = 12

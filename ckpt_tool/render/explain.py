@@ -1,6 +1,6 @@
 """The text of `ckpt explain`."""
 
-from ckpt_tool.api.explaining import Explanation
+from ckpt_tool.commands.explain.command import Explanation
 from ckpt_tool.render.page import LEVEL_STYLES, Page
 
 

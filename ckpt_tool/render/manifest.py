@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from ckpt_tool.api.results import Manifest
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.grouping import grouped
 from ckpt_tool.core.names import natural_key
-from ckpt_tool.core.state import states_by_id
 from ckpt_tool.core.tensor import Tensor, Values
 from ckpt_tool.core.wording import plural, printable, shape_text, size_text, some
 from ckpt_tool.render.folding import Row, fold
 from ckpt_tool.render.page import Cell, Page
 from ckpt_tool.render.tree import tree
+from ckpt_tool.runs.optimizer.state import states_by_id
+from ckpt_tool.weights.results import Manifest
 
 _MOST_LINES = 200
 _WIDEST_NAME = 60

@@ -4,9 +4,9 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from ckpt_tool.api.results import Report, error_json
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.render.page import LEVEL_STYLES, Page
+from ckpt_tool.weights.results import Report, error_json
 
 
 def show(report: Report, format: str, everything: bool) -> None:

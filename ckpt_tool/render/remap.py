@@ -1,11 +1,11 @@
 """The text of `ckpt remap`."""
 
-from ckpt_tool.api.results import Diff, Remap
 from ckpt_tool.core.wording import plural, size_text
 from ckpt_tool.render.diff import draw_differences, draw_fix
 from ckpt_tool.render.folding import Row, fold
 from ckpt_tool.render.page import Page
 from ckpt_tool.rules.apply import Applied
+from ckpt_tool.weights.results import Diff, Remap
 
 
 def draw(report: Remap, page: Page) -> None:

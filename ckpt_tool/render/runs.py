@@ -3,13 +3,13 @@
 import os
 from itertools import groupby
 
-from ckpt_tool.api.run_results import RunListing, RunRemap, Saved
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
-from ckpt_tool.core.run import Epoch
 from ckpt_tool.core.wording import command, plural, size_text, some
-from ckpt_tool.formats.legacy.reader import BINCODE_FORMATS
-from ckpt_tool.formats.runs import free_name
+from ckpt_tool.formats.records.reader import BINCODE_FORMATS
 from ckpt_tool.render.page import Cell, Page
+from ckpt_tool.runs.epochs import Epoch
+from ckpt_tool.runs.folder import free_name
+from ckpt_tool.runs.results import RunListing, RunRemap, Saved
 
 _MOST_EPOCHS = 12
 _ABSENT = ("absent", "yellow")

@@ -2,9 +2,9 @@
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.names import natural_key
-from ckpt_tool.core.state import RANK, State, states_by_id
 from ckpt_tool.core.wording import plural, shape_text
 from ckpt_tool.render.page import Cell, Page
+from ckpt_tool.runs.optimizer.state import RANK, State, states_by_id
 
 
 def draw_state(optimizer: Checkpoint, page: Page) -> None:

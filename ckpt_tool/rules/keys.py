@@ -25,7 +25,7 @@ def rename(rule: model.Rename, step: Step) -> None:
 
 
 def regex(rule: model.Regex, step: Step) -> None:
-    from ckpt_tool.rules.regex import RustRegex
+    from ckpt_tool.rules.regex.translation import RustRegex
 
     compiled = RustRegex(rule.regex, rule.to)
     label = f"regex {rule.regex}=>{rule.to}"

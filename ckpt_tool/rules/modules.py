@@ -65,7 +65,7 @@ def _moves_by_name(rule: model.Rule, paths: set[str], known: Mapping[str, str | 
         index = PatternSet(old for old, _ in rule.pairs)
         moves |= {path: rule.pairs[i][1].fill(match) for path in paths for i, match in index.matches(path)}
     elif isinstance(rule, model.Regex):
-        from ckpt_tool.rules.regex import RustRegex
+        from ckpt_tool.rules.regex.translation import RustRegex
 
         regex = RustRegex(rule.regex, rule.to)
         moves |= {path: regex.replace_all(f"{path}.").rstrip(".") for path in paths if regex.spans(f"{path}.")}

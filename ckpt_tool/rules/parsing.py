@@ -53,7 +53,7 @@ def rename_pair(old: str, new: str) -> tuple[Pattern, Template]:
 
 
 def checked_regex(regex: str, to: str) -> model.Regex:
-    from ckpt_tool.rules.regex import RustRegex
+    from ckpt_tool.rules.regex.translation import RustRegex
 
     RustRegex(regex, to)
     return model.Regex(regex, to)

@@ -11,7 +11,7 @@ from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import some
 from ckpt_tool.rules import model
 from ckpt_tool.rules.apply import apply_rules
-from ckpt_tool.rules.regex import RustRegex
+from ckpt_tool.rules.regex.translation import RustRegex
 
 Remap = tuple[str, str]
 

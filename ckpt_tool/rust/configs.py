@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ckpt_tool.config.types import Enum, Struct
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.session import Session, reading
 from ckpt_tool.rust.opening import open_session
 from ckpt_tool.rust.serde.describing import Describer
 from ckpt_tool.rust.serde.layout import is_readable
+from ckpt_tool.serde.types import Enum, Struct
 
 
 class ConfigTypes(NamedTuple):

@@ -136,7 +136,7 @@ def test_a_signature_in_the_address_of_a_rules_file_is_not_printed():
 
 def test_a_fault_of_our_own_is_a_message_and_never_a_pass(monkeypatch, capsys):
     monkeypatch.delenv("CKPT_DEBUG")
-    monkeypatch.setattr("ckpt_tool.api.checking.check", lambda *_: 1 / 0)
+    monkeypatch.setattr("ckpt_tool.commands.check.check", lambda *_: 1 / 0)
     assert ckpt_tool.cli.run(["check", str(NET)]) == 2
     assert "ZeroDivisionError" in capsys.readouterr().err
 

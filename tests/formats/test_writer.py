@@ -12,11 +12,12 @@ import pytest
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.tensor import Span, Tensor
-from ckpt_tool.data.stores import LocalFile
-from ckpt_tool.formats import system, writer
+from ckpt_tool.formats import writer
 from ckpt_tool.formats.layout import Layout, Piece
 from ckpt_tool.formats.writer import write_layout
-from tests.data.arrays import cast, concat, content, cut, permute, stored
+from ckpt_tool.storage import system
+from ckpt_tool.storage.stores import LocalFile
+from tests.tensors.arrays import cast, concat, content, cut, permute, stored
 
 PART = 200_000
 kernel = pytest.mark.skipif(not hasattr(os, "copy_file_range"), reason="needs kernel copies")
@@ -166,7 +167,7 @@ import resource, sys
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.tensor import Span, Tensor
-from ckpt_tool.data.stores import LocalFile
+from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.formats.layout import Layout, Piece
 from ckpt_tool.formats.writer import write_layout
 source = LocalFile(sys.argv[1])

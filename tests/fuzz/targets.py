@@ -38,8 +38,8 @@ def use(checkpoint):
     """What a reader accepts must be fit for all that follows."""
     from ckpt_tool.core.errors import CkptError
     from ckpt_tool.core.version import NEWEST
-    from ckpt_tool.data.stream import chunks
     from ckpt_tool.formats import burnpack, safetensors
+    from ckpt_tool.tensors.stream import chunks
 
     "".join([*checkpoint.tensors, *checkpoint.metadata, *checkpoint.metadata.values()]).encode()
     if not checkpoint.has_data:
@@ -55,8 +55,8 @@ def use(checkpoint):
 
 
 def any_file(data):
-    from ckpt_tool.data.stores import InMemory
     from ckpt_tool.formats.detect import read_checkpoint
+    from ckpt_tool.storage.stores import InMemory
 
     use(read_checkpoint(InMemory(data)))
 
@@ -95,7 +95,7 @@ def pickle(data):
 
 
 def pickle_seeds():
-    from tests.pytorch.building import deflated, old_tar
+    from tests.formats.pytorch.building import deflated, old_tar
 
     for data in files("torch/**/*.pt", "torch/**/*.pth", "torch/**/*.pkl", "torch/*.ckpt"):
         yield data
@@ -135,7 +135,7 @@ def rules_seeds():
 
 
 def regex(data):
-    from ckpt_tool.rules.regex import RustRegex
+    from ckpt_tool.rules.regex.translation import RustRegex
 
     pattern, _, replacement = data[:300].decode(errors="replace").partition("=>")
     for name in ("layers.10.Fc_é.weight", ""):
@@ -169,8 +169,8 @@ def index_burn_once():
 
 
 def rust(data):
-    from ckpt_tool.api.models import load_model
-    from ckpt_tool.api.options import Options
+    from ckpt_tool.weights.models import load_model
+    from ckpt_tool.weights.options import Options
 
     index_burn_once()
     (source := Path(scratch().name, "model.rs")).write_bytes(data)
@@ -198,9 +198,9 @@ def manifest_seeds():
 
 
 def config(data):
-    from ckpt_tool.config.files import parse_config
-    from ckpt_tool.config.upgrade import upgrade
+    from ckpt_tool.burn.configs.upgrade import upgrade
     from ckpt_tool.core.version import NEWEST
+    from ckpt_tool.serde.document import parse_config
 
     upgrade(parse_config(data, "config.json"), None, NEWEST)
 
@@ -209,7 +209,7 @@ def record_seeds(*suffixes):
     return lambda: files(*(f"burn/0.21/{stem}.{suffix}" for suffix in suffixes for stem in ("zoo*", "runs/*/*/*")))
 
 
-LEGACY = ("ckpt_tool.formats.legacy",)
+LEGACY = ("ckpt_tool.formats.records",)
 TARGETS = {
     "burnpack": Target(
         burnpack, burnpack_seeds, ("ckpt_tool.formats.burnpack", "ckpt_tool.formats.detect"), mutators.cbor_tree
@@ -224,7 +224,7 @@ TARGETS = {
     "manifest": Target(
         any_file, manifest_seeds, ("ckpt_tool.formats.detect", "ckpt_tool.formats.manifest"), mutators.json_tree
     ),
-    "config": Target(config, lambda: files("burn/**/*onfig.json"), ("ckpt_tool.config",), mutators.json_tree),
+    "config": Target(config, lambda: files("burn/**/*onfig.json"), ("ckpt_tool.serde",), mutators.json_tree),
 }
 
 

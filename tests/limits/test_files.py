@@ -11,10 +11,10 @@ import msgpack
 import pytest
 
 from ckpt_tool.core import limits
-from ckpt_tool.formats.legacy.gunzip import UNPACKED_BYTES
 from ckpt_tool.formats.pytorch.pickles import MOST_STEPS
+from ckpt_tool.formats.records.gunzip import UNPACKED_BYTES
+from tests.formats.pytorch.building import mapping, plain, saved, stream, tensor
 from tests.limits.capped import refusal
-from tests.pytorch.building import mapping, plain, saved, stream, tensor
 
 DEEP = 100_000
 TOO_MANY = limits.TENSORS + 1

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import ckpt_tool
+from tests.formats.pytorch.building import SIX, mapping, old_tar, tensor, zipped
 from tests.properties import files
-from tests.pytorch.building import SIX, mapping, old_tar, tensor, zipped
 
 
 def index_naming(folder, shard):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import ckpt_tool
+from tests.formats.pytorch import building
 from tests.properties import files
-from tests.pytorch import building
 
 SEGMENTS = ["fc", "weight", "0", "10", "r#type", "größe", "层", "😀", "a b", '"', "\\", "*", "{i}", "\n", "x" * 300, ""]
 SEEDS = range(40)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 import ckpt_tool
-from ckpt_tool.rules.regex import RustRegex
+from ckpt_tool.rules.regex.translation import RustRegex
 from tests.recorded import damage, edits, files
 from tests.recorded.fixtures import CRATE, dtype_name, from_source, manifest
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ckpt_tool import CkptError
-from ckpt_tool.rules.regex import RustRegex
+from ckpt_tool.rules.regex.translation import RustRegex
 
 REPLACEMENTS = [
     (r"^features\.(\d+)\.conv\.", "f.$1.dw.", "features.10.conv.weight", "f.10.dw.weight"),

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from ckpt_tool.api import indices
-from tests.formats.legacy.records import encode, param, root
+from ckpt_tool.token_ids import check as indices
+from tests.formats.records.records import encode, param, root
 from tests.kit import FIXTURES, codes, read_bpk, report, run
 
 OLD, NEW = FIXTURES / "burn/0.21/learner", FIXTURES / "burn/0.22/learner"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.formats.legacy.records import encode, param, root
+from tests.formats.records.records import encode, param, root
 from tests.kit import FIXTURES, codes, read_bpk, report, run, write_manifest
 
 ZOO = FIXTURES / "burn/0.21"

@@ -7,7 +7,7 @@ import pytest
 
 import ckpt_tool
 from ckpt_tool.formats.detect import open_checkpoint
-from tests.formats.legacy.records import array_of, data, encode, param, root
+from tests.formats.records.records import array_of, data, encode, param, root
 
 IDS = ["0400000000000", "0800000000000", "0c00000000000"]
 OBLONG, SQUARE = np.arange(1.0, 25).reshape(4, 6), np.arange(1.0, 17).reshape(4, 4)

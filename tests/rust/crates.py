@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ckpt_tool.api.models import load_model
-from ckpt_tool.api.options import Options
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.tensor import Tensor
+from ckpt_tool.weights.models import load_model
+from ckpt_tool.weights.options import Options
 
 USES = "use burn::{module::*, nn::{*, conv::*, attention::*, pool::*, transformer::*}, prelude::*, tensor::DType};\n"
 

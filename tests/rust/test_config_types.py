@@ -1,6 +1,6 @@
-from ckpt_tool.config import types
-from ckpt_tool.config.catalogue import burn_types
+from ckpt_tool.burn.configs.catalogue import burn_types
 from ckpt_tool.rust.configs import config_types
+from ckpt_tool.serde import types
 from tests.rust.crates import crate
 
 SOURCE = """

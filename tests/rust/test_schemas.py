@@ -1,9 +1,9 @@
 import pytest
 
-from ckpt_tool.config.catalogue import OLDEST_MINOR
+from ckpt_tool.burn.configs.catalogue import OLDEST_MINOR
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.version import NEWEST, BurnVersion
-from ckpt_tool.rust.burn.stub import stub_source
+from ckpt_tool.rust.index.burn_stub import stub_source
 from ckpt_tool.rust.syntax import Origin, parse
 from tests.rust.crates import crate, read, shapes
 

@@ -7,10 +7,10 @@ from ckpt_tool.core import limits
 from ckpt_tool.core.errors import corrupt, foreign, over_limit, truncated
 from ckpt_tool.core.tensor import Span, Store
 from ckpt_tool.core.wording import some
-from ckpt_tool.data.stores import require_inside
 from ckpt_tool.formats.pytorch import zips
 from ckpt_tool.formats.pytorch.pickles import Object, Persistent, Pickle, Unpickler
 from ckpt_tool.formats.pytorch.storages import Element, Storage, View, is_size, storage_element
+from ckpt_tool.storage.stores import require_inside
 
 MOST_TAR_ENTRIES = 100_000
 

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from ckpt_tool.core.checkpoint import Checkpoint, Obstacle
+from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.errors import foreign
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.formats.pytorch import containers
+from ckpt_tool.formats.pytorch.incompatibilities import in_every_release, incompatibilities
 from ckpt_tool.formats.pytorch.naming import Found, Tree, Via
-from ckpt_tool.formats.pytorch.obstacles import in_every_release, obstacles
 from ckpt_tool.formats.pytorch.pickles import Unpickler
 from ckpt_tool.formats.pytorch.tensors import NEGATED, Describer, Unread, is_array
 
@@ -37,14 +37,14 @@ def checkpoint_in(store: Store, container: str) -> Checkpoint:
     contents = _Contents(Describer(saved, unpickler, store.name), only_arrays)
     for leaf in leaves:
         contents.add(leaf)
-    found = [] if only_arrays else obstacles(saved, tree, contents.tensors, contents.ways)
+    found = [] if only_arrays else incompatibilities(saved, tree, contents.tensors, contents.ways)
     return Checkpoint(
         store.name,
         "pytorch",
         contents.tensors,
         convention=None if only_arrays else "pytorch",
         order="declaration",
-        obstacles=(*found, *contents.obstacles()),
+        incompatibilities=(*found, *contents.incompatibilities()),
         notes=(*_script_notes(saved), *contents.notes()),
     )
 
@@ -92,7 +92,7 @@ class _Contents:
             notes.append("It holds NumPy arrays and no tensors, so the arrays were read as tensors.")
         return notes
 
-    def obstacles(self) -> list[Obstacle]:
+    def incompatibilities(self) -> list[Incompatibility]:
         found = [in_every_release("does not see NumPy arrays")] if self._only_arrays else []
         if names := self._left_out.get(NEGATED):
             fault = in_every_release("ignores the mark that negates a tensor, and loads the wrong sign", tuple(names))

@@ -8,11 +8,11 @@ from ckpt_tool.core import limits
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, corrupt, over_limit
 from ckpt_tool.core.tensor import Span, Strided, Tensor
-from ckpt_tool.data.stores import InMemory
 from ckpt_tool.formats.pytorch.containers import Saved, read_stream
 from ckpt_tool.formats.pytorch.members import Swapped
 from ckpt_tool.formats.pytorch.pickles import Global, Object, Persistent, Unpickler
 from ckpt_tool.formats.pytorch.storages import Storage, View, element_named, is_size
+from ckpt_tool.storage.stores import InMemory
 
 REBUILDERS = frozenset(f"torch._utils._rebuild_tensor{version}" for version in ("", "_v2", "_v3"))
 PARAMETERS = frozenset({"torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state"})

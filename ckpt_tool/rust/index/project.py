@@ -11,7 +11,7 @@ from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.text import read_text
 from ckpt_tool.core.version import NEWEST, BurnVersion
 from ckpt_tool.core.wording import did_you_mean, some
-from ckpt_tool.rust.burn.stub import stub_source
+from ckpt_tool.rust.index.burn_stub import stub_source
 from ckpt_tool.rust.index.cargo import Package, Table, shown, upwards
 from ckpt_tool.rust.index.declarations import declare, declare_file
 from ckpt_tool.rust.index.items import Alias, Constant, Crate, External, Function, Impl, Scope, TypeDef

@@ -1,11 +1,11 @@
 """What a value learns from the declared type of the variable, field or parameter that it goes into."""
 
-from ckpt_tool.config.types import Int
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import Type, merged
 from ckpt_tool.rust.interpreter.values import Float, Items, Many, OneOf, Record, TypedInt, Unknown, Value
+from ckpt_tool.serde.types import Int
 
 
 def integer(number: int, type_name: object) -> int:
@@ -46,7 +46,11 @@ def coerce(value: Value, to: Type) -> Value:
 def _fitted(number: int, to: Type) -> Value:
     """Rust knew the type all along, so arithmetic that left its range came out otherwise there."""
     low, high = Int(str(to.head)).bounds
-    return integer(number, to.head) if low <= number <= high else Unknown(Doubt(f"{number} overflows {to.head}"), to)
+    return (
+        integer(number, to.head)
+        if low <= number <= high
+        else Unknown(UnknownReason(f"{number} overflows {to.head}"), to)
+    )
 
 
 def _record(value: Record, to: Type) -> Record:

@@ -1,6 +1,6 @@
 """What `#[derive(Config)]`, `#[derive(Default)]` and `#[derive(new)]` write, and the conversions of `From`."""
 
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import Field, Function, TypeDef
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import ANY, Type, TypeReader
@@ -43,7 +43,9 @@ def attribute_value(frame: Frame, of: Type, field: Field, text: str, given: dict
     inner.variables |= given
     expression, wanted = field.node.memo[text], inner.type(field.type)
     if expression is None:
-        return Unknown(Doubt(f"the default of `{field.name}` is not a Rust expression", field.node.place), wanted)
+        return Unknown(
+            UnknownReason(f"the default of `{field.name}` is not a Rust expression", field.node.place), wanted
+        )
     return inner.typed(expression, wanted)
 
 
@@ -71,7 +73,7 @@ def derived_function(frame: Frame, node: Node, of: Type, name: str, arguments: l
         return None
     if name in ("load", "load_binary") and "Config" in definition.derives:
         supplied = frame.run.watcher.supplies(frame, of, None)
-        return ok(supplied or Unknown(Doubt(f"{node.excerpt()} reads a file", node.place, CONFIG_HINT), of))
+        return ok(supplied or Unknown(UnknownReason(f"{node.excerpt()} reads a file", node.place, CONFIG_HINT), of))
     if name != "new" or definition.is_enum or not definition.derives & {"Config", "new"}:
         return None
     required, types = config_arguments(frame.types, of), frame.types.variants(of)[None]

@@ -3,7 +3,7 @@
 from itertools import chain, repeat
 from typing import NamedTuple
 
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.attributes import attributed
 from ckpt_tool.rust.index.items import Constant, Function, TypeDef, generics_of
 from ckpt_tool.rust.index.names import INTEGER_TYPES
@@ -118,7 +118,7 @@ def call(frame: Frame, node: Node, target: Target, arguments: list[Value]) -> Va
 
 
 def _lacking(node: Node) -> Unknown:
-    return Unknown(Doubt("a call lacks an argument", node.place))
+    return Unknown(UnknownReason("a call lacks an argument", node.place))
 
 
 def _run(frame: Frame, function: Function, arguments: list[Value]) -> Value:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.interpreter.coercion import integer
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.numbers import USIZE
@@ -36,7 +36,7 @@ class Patience:
         self._modules, self._steps = frame.machine.modules_built, frame.machine.steps_left
         self._rounds = 0
 
-    def worn_out(self) -> Doubt | None:
+    def worn_out(self) -> UnknownReason | None:
         machine = self._frame.machine
         self._rounds += 1
         if machine.modules_built != self._modules:

@@ -3,7 +3,7 @@
 from functools import reduce
 
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, merged
 from ckpt_tool.rust.interpreter.values import (
     Cell,
@@ -27,7 +27,7 @@ from ckpt_tool.rust.interpreter.values import (
 class Joiner:
     """`join` returns its first argument itself when that already allows the second. Loops stop on this."""
 
-    def __init__(self, doubt: Doubt) -> None:
+    def __init__(self, doubt: UnknownReason) -> None:
         self.doubt = doubt
         self.lost: list[Value] = []
         """What was given up. A `&mut` in there can still be written through, out of our sight."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.control import decide, label_of
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
@@ -64,7 +64,7 @@ def _while(frame: Frame, node: Node, expected: Type) -> Value:
 
     def all_rounds() -> Value:
         patience = Patience(frame, node)
-        doubt: Doubt | None = None
+        doubt: UnknownReason | None = None
         while doubt is None:
             mark = len(machine.exits)
             once()

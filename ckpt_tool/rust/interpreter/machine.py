@@ -8,14 +8,14 @@ ways. A way that panics builds no model, so it is dropped.
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import TypeReader
 from ckpt_tool.rust.interpreter.joining import Joiner, refs_in
 from ckpt_tool.rust.interpreter.parts import part_of, with_part
 from ckpt_tool.rust.interpreter.values import UNIT, Cell, Record, Ref, Unknown, Value, type_of
 
 _ROUNDS_BEFORE_FORGETTING = 3
-_GONE = Unknown(Doubt("a variable is used after its function has returned"))
+_GONE = Unknown(UnknownReason("a variable is used after its function has returned"))
 
 Heap = dict[Cell, Value]
 Way = Callable[[], Value]
@@ -38,7 +38,7 @@ class OutOfSteps(Exception):
 class Exit(NamedTuple):
     leave: Leave
     heap: Heap
-    doubt: Doubt
+    doubt: UnknownReason
 
 
 class Machine:
@@ -103,7 +103,7 @@ class Machine:
         self.written.add(ref.cell)
         self.heap[ref.cell] = with_part(self.types, self.heap.get(ref.cell, _GONE), ref.path, value)
 
-    def forget(self, values: Iterable[Value], doubt: Doubt) -> None:
+    def forget(self, values: Iterable[Value], doubt: UnknownReason) -> None:
         """Code that we cannot follow has got hold of these, and may change whatever they can reach."""
         waiting = refs_in(list(values))
         while waiting:
@@ -115,7 +115,7 @@ class Machine:
             self.write(ref, Unknown(doubt, known) if known.head != "[]" else Unknown(doubt))
             waiting += [each for each in refs_in([old]) if each.cell is not ref.cell]
 
-    def fork(self, doubt: Doubt, *ways: Way) -> Value:
+    def fork(self, doubt: UnknownReason, *ways: Way) -> Value:
         """Exactly one of these happens."""
         before = self.heap
         ends = []
@@ -157,7 +157,7 @@ class Machine:
         doubt = min(ours, key=lambda each: _is_failure(each.leave.value)).doubt
         return self._merge(ends + [(each.leave.value, each.heap) for each in ours], doubt)
 
-    def repeat(self, doubt: Doubt, body: Way) -> None:
+    def repeat(self, doubt: UnknownReason, body: Way) -> None:
         """Run `body` an unknown number of times: until another round teaches nothing new about the heap."""
         rounds = 0
         while True:
@@ -169,11 +169,11 @@ class Machine:
             if (rounds := rounds + 1) >= _ROUNDS_BEFORE_FORGETTING:
                 self.forget(map(Ref, changed), doubt)
 
-    def _set_aside(self, leave: Leave, doubt: Doubt) -> None:
+    def _set_aside(self, leave: Leave, doubt: UnknownReason) -> None:
         if leave.kind != "stop":
             self.exits.append(Exit(leave.with_traceback(None), self.heap, doubt))
 
-    def _merge(self, ends: list[tuple[Value, Heap]], doubt: Doubt) -> Value:
+    def _merge(self, ends: list[tuple[Value, Heap]], doubt: UnknownReason) -> Value:
         joiner = Joiner(doubt)
         heap = ends[0][1]
         for _, other in ends[1:]:
@@ -186,7 +186,7 @@ class Machine:
         self.forget(joiner.lost, doubt)
         return result
 
-    def join(self, values: Iterable[Value], doubt: Doubt) -> Value:
+    def join(self, values: Iterable[Value], doubt: UnknownReason) -> Value:
         """Any one of these."""
         joiner = Joiner(doubt)
         result = joiner.all(listed := list(values))

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ckpt_tool.config.types import Int
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import ANY, Type
@@ -27,6 +26,7 @@ from ckpt_tool.rust.interpreter.values import (
     type_of,
 )
 from ckpt_tool.rust.syntax import Node
+from ckpt_tool.serde.types import Int
 
 
 def divide(a: int, b: int) -> int:

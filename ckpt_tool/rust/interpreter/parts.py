@@ -1,6 +1,6 @@
 """Reading and replacing a field, an item or a slice of a value."""
 
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type, TypeReader
 from ckpt_tool.rust.interpreter.joining import Joiner, refs_in
 from ckpt_tool.rust.interpreter.values import (
@@ -18,7 +18,7 @@ from ckpt_tool.rust.interpreter.values import (
 LONGEST_LIST = 4096
 """Longer lists are not spelt out."""
 
-_NO_SUCH_PART = Doubt("the code reads a field or an item that is not there")
+_NO_SUCH_PART = UnknownReason("the code reads a field or an item that is not there")
 
 
 def opened(types: TypeReader, value: Value) -> Value:
@@ -107,7 +107,7 @@ def with_part(types: TypeReader, value: Value, path: tuple[str | Value, ...], ne
         item = with_part(types, value.items[key], rest, new)
         return Items((*value.items[:key], item, *value.items[key + 1 :]), value.kind)
     unknown = first_unknown([value, key, new]) or Unknown(
-        Doubt("the code changes a list in a way that is not followed")
+        UnknownReason("the code changes a list in a way that is not followed")
     )
     if isinstance(value, Items | Many) and not isinstance(key, str):
         is_one_item = isinstance(key, int) or (isinstance(key, Unknown) and key.type.head == "usize")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import Scope
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.index.types import Generics, TypeReader
@@ -38,13 +38,15 @@ class Session:
         try:
             return machine.plain(machine.catch(lambda leave: leave.kind == "return", lambda: action(frame)))
         except Leave as leave:
-            return leave.value if isinstance(leave.value, Unknown) else Unknown(Doubt("the code does not finish"))
+            return (
+                leave.value if isinstance(leave.value, Unknown) else Unknown(UnknownReason("the code does not finish"))
+            )
         except OutOfSteps:
-            return Unknown(Doubt(f"the code takes over {steps:,} steps"))
+            return Unknown(UnknownReason(f"the code takes over {steps:,} steps"))
         except RecursionError:
-            return Unknown(Doubt("the code is nested too deeply"))
+            return Unknown(UnknownReason("the code is nested too deeply"))
         except Malformed:
-            return Unknown(Doubt("the code is not valid Rust"))
+            return Unknown(UnknownReason("the code is not valid Rust"))
         finally:
             self.steps_taken += steps - machine.steps_left - machine.steps_held_back
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.syntax import Node
 
@@ -22,7 +22,7 @@ class Cell:
 
 @dataclass(slots=True, eq=False)
 class Unknown:
-    doubt: Doubt
+    doubt: UnknownReason
     type: Type = ANY
     finish: "Callable[[Type], Value] | None" = None
     """Set where only the type is missing, as after `.into()`. It is called when the value meets a declared type."""
@@ -59,7 +59,7 @@ class OneOf:
     """One of several variants of the same enum."""
 
     options: tuple[Record, ...]
-    doubt: Doubt
+    doubt: UnknownReason
 
 
 @dataclass(slots=True, eq=False)

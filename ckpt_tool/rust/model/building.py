@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from ckpt_tool.config.files import Document
-from ckpt_tool.core.schema import Doubt, Schema, is_settled
+from ckpt_tool.core.schema import Schema, UnknownReason, is_settled
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import command, some
 from ckpt_tool.rust.index.items import TypeDef
@@ -19,6 +18,7 @@ from ckpt_tool.rust.model.survey import Survey
 from ckpt_tool.rust.model.walk import MANIFEST_HINT
 from ckpt_tool.rust.model.ways import Way, way_of
 from ckpt_tool.rust.serde.layout import is_readable
+from ckpt_tool.serde.document import Document
 
 T = TypeVar("T")
 
@@ -75,7 +75,7 @@ def build(session: Session, request: Request, root: TypeDef, score: Score | None
     if request.config and (open_ended or not constructors):
         saved = read_saved(session, request.config, request.config_type, wanted)
     survey = Survey(session, root, saved)
-    doubt = Doubt(f"no function that builds {root.name} was found", root.node.place)
+    doubt = UnknownReason(f"no function that builds {root.name} was found", root.node.place)
     ways = survey.ways() or [way_of(session, root, survey.failure or Unknown(doubt))]
     best = best_of(ways, lambda way: score(way.schema)) if score and len(ways) > 1 else ways
     way = best[0] if len(best) == 1 else _what_agrees(session, root, best)
@@ -95,7 +95,7 @@ def _init_hint(sentence: str, calls: list[str]) -> str:
 def _what_agrees(session: Session, root: TypeDef, ways: list[Way]) -> Way:
     calls = [way.call for way in ways if way.call and is_settled(way.schema)]
     hint = _init_hint("Say which one is meant:", calls) if len(calls) == len(ways) else None
-    doubt = Doubt(f"{root.name} is built in several ways: {_labels(ways, 3)}", root.node.place, hint)
+    doubt = UnknownReason(f"{root.name} is built in several ways: {_labels(ways, 3)}", root.node.place, hint)
     joined = way_of(session, root, Joiner(doubt).all([way.value for way in ways]))
     return joined._replace(uses_config=ways[0].uses_config)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.types import ANY, Type, substituted
 from ckpt_tool.rust.interpreter.derives import config_arguments
@@ -61,7 +61,7 @@ def call_blind(frame: Frame, function: Function, known: Mapping[TypeDef, Value] 
     arguments = []
     for each in signature(frame.types, function).parameters:
         name = each.type.name if each.name == "self" else each.name
-        unknown = Unknown(Doubt(f"{NO_VALUE} `{name}`", each.pattern.place), substituted(each.type, {}))
+        unknown = Unknown(UnknownReason(f"{NO_VALUE} `{name}`", each.pattern.place), substituted(each.type, {}))
         arguments.append((known or {}).get(head, unknown) if isinstance(head := each.type.head, TypeDef) else unknown)
     owner = function.owner
     generics = {each.name: ANY for each in owner.generics} | {"Self": ANY} if owner else {}

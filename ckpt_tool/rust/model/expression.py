@@ -3,7 +3,7 @@
 import re
 
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.rust.index.items import AMBIGUOUS, Import, Item, Scope, TypeDef
 from ckpt_tool.rust.index.names import resolve
@@ -32,7 +32,7 @@ def evaluate_init(
 ) -> tuple[TypeDef, Value]:
     """`wanted` are the config types that constructors take."""
     scope = _scope(session, root)
-    variables: dict[str, Value] = {"device": Unknown(Doubt("it depends on the device"), Type("Device"))}
+    variables: dict[str, Value] = {"device": Unknown(UnknownReason("it depends on the device"), Type("Device"))}
     if saved:
         variables["config"] = _config(expression, saved, wanted)
     _check_names(session, scope, expression, set(variables))

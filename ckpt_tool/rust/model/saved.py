@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ckpt_tool.config.choosing import choose
-from ckpt_tool.config.files import Document
-from ckpt_tool.config.types import Json
-from ckpt_tool.config.upgrade import as_meant
+from ckpt_tool.burn.configs.choosing import choose
+from ckpt_tool.burn.configs.upgrade import as_meant
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import join
@@ -18,6 +16,8 @@ from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.interpreter.values import Record, Value
 from ckpt_tool.rust.serde import layout
 from ckpt_tool.rust.serde.reading import Reader
+from ckpt_tool.serde.document import Document
+from ckpt_tool.serde.types import Json
 
 _LEAST_SHARE_OF_FIELDS = 0.5
 

@@ -2,15 +2,13 @@
 
 from contextlib import suppress
 
-from ckpt_tool.config.settings import layer_settings
-from ckpt_tool.config.types import Json
+from ckpt_tool.burn.configs.settings import layer_settings
 from ckpt_tool.core import limits
 from ckpt_tool.core.dtype import DType, Kind
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.schema import (
     NOTHING,
     Branch,
-    Doubt,
     Hole,
     Leaf,
     Member,
@@ -18,6 +16,7 @@ from ckpt_tool.core.schema import (
     OpenList,
     OpenOption,
     Schema,
+    UnknownReason,
     may_hold_tensors,
 )
 from ckpt_tool.core.tensor import Shape
@@ -41,6 +40,7 @@ from ckpt_tool.rust.interpreter.values import (
 )
 from ckpt_tool.rust.serde.writing import NotKnown, to_json
 from ckpt_tool.rust.syntax import Node
+from ckpt_tool.serde.types import Json
 
 MODEL_PARTS = 300_000
 """Fields and items, in all. Burn itself opens no file of over 100,000 tensors."""
@@ -75,7 +75,7 @@ class Walker:
         if of.wrapper in ("Param", "RunningState"):
             return NOTHING if of.head == "Flag" else self._leaf(value, of, node)
         if isinstance(value, Symbol) and value.owner == REPARAMETERIZED:
-            return Hole(Doubt(f"`{value.name}` adds tensors", node.place, MANIFEST_HINT))
+            return Hole(UnknownReason(f"`{value.name}` adds tensors", node.place, MANIFEST_HINT))
         if isinstance(of.head, TypeDef):
             return self._module_once(value, of, of.head, node)
         if of.head == "Option":
@@ -83,13 +83,13 @@ class Walker:
         if of.head in ("Vec", "[]", "()") or (of.head is None and isinstance(value, Items | Many)):
             return self._list(self._opened(value, of, node), of, node)
         if of.head is None or (of.head == "Tensor" and declared.head is None):
-            return Hole(getattr(value, "doubt", None) or Doubt("its type is generic", node.place))
+            return Hole(getattr(value, "doubt", None) or UnknownReason("its type is generic", node.place))
         if "::" in of.name:
             hint = "`cargo fetch` puts the source of dependencies on disk. " + MANIFEST_HINT
-            return Hole(Doubt(f"the source of `{of.name.removeprefix('::')}` was not found", node.place, hint))
+            return Hole(UnknownReason(f"the source of `{of.name.removeprefix('::')}` was not found", node.place, hint))
         inside = (self.schema(_unknown(node), each, node) for each in of.arguments if isinstance(each.head, TypeDef))
         if of.head not in ("PhantomData", "Tensor") and any(map(may_hold_tensors, inside)):
-            return Hole(Doubt(f"`{of.name}` is not a container that Burn knows", node.place, MANIFEST_HINT))
+            return Hole(UnknownReason(f"`{of.name}` is not a container that Burn knows", node.place, MANIFEST_HINT))
         return NOTHING
 
     def _count(self, parts: int, node: Node) -> None:
@@ -169,7 +169,9 @@ class Walker:
 
     def _module(self, value: Value, of: Type, definition: TypeDef, node: Node) -> Schema:
         if definition.node.is_broken:
-            return Hole(Doubt(f"`{definition.name}` does not parse as Rust", definition.node.place, "Fix its syntax."))
+            return Hole(
+                UnknownReason(f"`{definition.name}` does not parse as Rust", definition.node.place, "Fix its syntax.")
+            )
         is_derived = "Module" in definition.derives
         if "Config" in definition.derives or (is_derived and self._is_constant(definition)):
             return NOTHING
@@ -177,7 +179,7 @@ class Walker:
         value = self._opened(value, of, node)
         options = value.options if isinstance(value, OneOf) else (value,) if isinstance(value, Record) else ()
         if is_unknown and self._unknown_above.count(definition) > (1 if definition.generics else 0):
-            return Hole(Doubt(f"`{definition.name}` contains itself an unknown number of times", node.place))
+            return Hole(UnknownReason(f"`{definition.name}` contains itself an unknown number of times", node.place))
         self._unknown_above += [definition] * is_unknown
         branches = [self._record(each, of, definition, node) for each in options]
         del self._unknown_above[len(self._unknown_above) - is_unknown :]
@@ -189,7 +191,9 @@ class Walker:
         if is_derived:
             return schema if may_hold_tensors(schema) or isinstance(schema, Branch) else Branch(definition.name, ())
         reason = f"`{definition.name}` does not derive Module, so what it saves is up to its own code"
-        return Hole(Doubt(reason, definition.node.place, MANIFEST_HINT)) if may_hold_tensors(schema) else NOTHING
+        return (
+            Hole(UnknownReason(reason, definition.node.place, MANIFEST_HINT)) if may_hold_tensors(schema) else NOTHING
+        )
 
     def _is_constant(self, definition: TypeDef) -> bool:
         """Up to 0.20, the derive saves nothing of a type that has no parameter called `B`."""
@@ -209,7 +213,9 @@ class Walker:
             if isinstance(schema, Hole) and self._is_before_21 and "Module" in definition.derives:
                 schema = schema if definition.generics else NOTHING  # with no backend, it can hold no tensors
             if schema != NOTHING and field.attributes.enabled is None:
-                schema = OpenOption(schema, Doubt(f"`{name}` depends on how the crate is built", field.node.place))
+                schema = OpenOption(
+                    schema, UnknownReason(f"`{name}` depends on how the crate is built", field.node.place)
+                )
             if schema != NOTHING or record.variant:
                 members.append(Member(record.variant or name, schema, field.node.place))
             elif not types[name].wrapper or types[name].wrapper == "Ignored":
@@ -265,10 +271,10 @@ def _four_sided(layer: str, setting: Json) -> Json:
 
 
 def _unknown(node: Node) -> Unknown:
-    return Unknown(Doubt(f"the value of {node.excerpt()} could not be worked out", node.place))
+    return Unknown(UnknownReason(f"the value of {node.excerpt()} could not be worked out", node.place))
 
 
-def schema_of_type(session: Session, definition: TypeDef, doubt: Doubt | None = None) -> Schema:
+def schema_of_type(session: Session, definition: TypeDef, doubt: UnknownReason | None = None) -> Schema:
     """What the types alone tell."""
     value = Unknown(doubt) if doubt else _unknown(definition.node["name"])
     return Walker(session).schema(value, Type(definition, (ANY,) * len(definition.generics)), definition.node)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from ckpt_tool.config import types
-from ckpt_tool.config.catalogue import burn_types
+from ckpt_tool.burn.configs.catalogue import burn_types
 from ckpt_tool.rust.index.items import Field, TypeDef, Variant
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.derives import attribute_value, default, targets
@@ -14,6 +13,7 @@ from ckpt_tool.rust.interpreter.values import UNIT, Value
 from ckpt_tool.rust.serde import layout
 from ckpt_tool.rust.serde.reading import serde_default
 from ckpt_tool.rust.serde.writing import NotKnown, to_json
+from ckpt_tool.serde import types
 
 _STEPS_FOR_A_DEFAULT = 20_000
 _MOST_TYPES = 5000

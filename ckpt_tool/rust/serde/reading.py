@@ -1,9 +1,8 @@
 """A saved config as a value. What the file lacks or gets wrong is unknown: `Config::load` applies no defaults."""
 
-from ckpt_tool.config.types import Json
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import join
-from ckpt_tool.core.schema import Doubt
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import Field, TypeDef, Variant
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import Type
@@ -14,6 +13,7 @@ from ckpt_tool.rust.interpreter.parts import part_of
 from ckpt_tool.rust.interpreter.values import NONE, Items, Record, Unknown, Value, float_literal, some
 from ckpt_tool.rust.serde import layout
 from ckpt_tool.rust.syntax import Node, origin_of, parse_expression
+from ckpt_tool.serde.types import Json
 
 
 def serde_default(frame: Frame, of: Type, field: Field, wanted: Type) -> Value | None:
@@ -41,7 +41,7 @@ class Reader:
 
     def _unknown(self, of: Type, why: str, json: Json = None) -> Unknown:
         hint = "`ckpt check` on the config, with --against, lists what is wrong with it."
-        return Unknown(Doubt(why, Place(self._file, getattr(json, "line", None)), hint), of)
+        return Unknown(UnknownReason(why, Place(self._file, getattr(json, "line", None)), hint), of)
 
     def read(self, json: Json, of: Type, path: str = "") -> Value:
         self._frame.machine.spend(1)

@@ -2,10 +2,10 @@
 
 import math
 
-from ckpt_tool.config.types import Json
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.interpreter.values import Float, Items, Record, Value, to_f32
 from ckpt_tool.rust.serde import layout
+from ckpt_tool.serde.types import Json
 
 _MOST_VALUES = 10_000
 

@@ -3,7 +3,6 @@
 import math
 import sys
 
-from ckpt_tool.config.types import Int
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import ANY, Type, merged
 from ckpt_tool.rust.interpreter.coercion import coerce, integer
@@ -37,6 +36,7 @@ from ckpt_tool.rust.interpreter.values import (
     some,
     type_of,
 )
+from ckpt_tool.serde.types import Int
 
 _CONSTANTS = {"PI": math.pi, "TAU": math.tau, "E": math.e, "SQRT_2": math.sqrt(2), "LN_2": math.log(2)}
 _SAME_VALUE = frozenset({"clone", "to_owned", "borrow", "as_ref"})

@@ -4,11 +4,11 @@ import math
 import operator
 from collections.abc import Callable
 
-from ckpt_tool.config.types import Int
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.numbers import agreed, divide, on_floats, on_integers
 from ckpt_tool.rust.interpreter.parts import LONGEST_LIST
 from ckpt_tool.rust.interpreter.values import NONE, Float, Items, TypedInt, Value, some, to_f32
+from ckpt_tool.serde.types import Int
 
 
 def _power(base: int, exponent: int) -> int:

@@ -1,0 +1,116 @@
+"""The four operations as Python functions. Each takes its command's long flags as keywords."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict, Unpack
+
+from ckpt_tool.api.answers import CheckResult, DiffResult, InspectResult, RemapResult
+from ckpt_tool.core.errors import CkptError
+from ckpt_tool.weights.options import Options
+
+StrPath = str | os.PathLike[str]
+Texts = str | Iterable[str]
+
+
+class _Common(TypedDict, total=False):
+    rules: StrPath | Iterable[StrPath]
+    drop: Texts
+    rename: Texts | Mapping[str, str]
+    regex: Texts | Mapping[str, str]
+    cast: Texts
+    module: str | None
+    init: str | None
+    config: StrPath | None
+    config_type: str | None
+    features: Texts
+    from_: Literal["burn", "pytorch"] | None
+    all: bool
+
+
+class _Compared(_Common, total=False):
+    ignore: Texts
+    burn: str | None
+
+
+class _Gate(_Compared, total=False):
+    against: StrPath | None
+    loader: Literal["record", "store", "adapter-store", "pytorch-store"] | None
+    allow: Texts
+    strict: bool
+
+
+class _InspectFlags(_Common, total=False):
+    against: StrPath | None
+    values: bool
+
+
+class _DiffFlags(_Compared, total=False):
+    values: bool
+    trained_with: StrPath | None
+    save_rules: StrPath | None
+    force: bool
+
+
+class _RemapFlags(_Gate, total=False):
+    dry_run: bool
+    force: bool
+
+
+class _CheckFlags(_Gate, total=False):
+    values: bool
+    trained_with: StrPath | None
+    ids: StrPath | int | Iterable[StrPath | int]
+    labels: StrPath | int | Iterable[StrPath | int]
+
+
+def inspect(source: StrPath, *patterns: Texts, **flags: Unpack[_InspectFlags]) -> InspectResult:
+    """Say what is in a checkpoint, a model's source, a config or a training run."""
+    from ckpt_tool.commands import inspect as inspecting
+
+    texts = [text for pattern in patterns for text in _texts(pattern)]
+    return InspectResult(inspecting.inspect(os.fspath(source), texts, _options(flags, _InspectFlags)).to_json())
+
+
+def diff(source: StrPath, target: StrPath, **flags: Unpack[_DiffFlags]) -> DiffResult:
+    """Say what stands between what you have and what you want, and suggest the fix."""
+    from ckpt_tool.commands import diff as diffing
+
+    return DiffResult(diffing.diff(os.fspath(source), os.fspath(target), _options(flags, _DiffFlags)).to_json())
+
+
+def remap(source: StrPath, out: StrPath, **flags: Unpack[_RemapFlags]) -> RemapResult:
+    """Write a changed copy. If the result is not `ok`, its findings say why, and nothing was written."""
+    from ckpt_tool.commands import remap as remapping
+
+    return RemapResult(remapping.remap(os.fspath(source), os.fspath(out), _options(flags, _RemapFlags)).to_json())
+
+
+def check(*sources: StrPath | Iterable[StrPath], **flags: Unpack[_CheckFlags]) -> CheckResult:
+    """Say whether Burn will load each source. With none, run the nearest ckpt.toml."""
+    from ckpt_tool.commands import check as checking
+
+    locations = [location for source in sources for location in _texts(source)]
+    if sources and not locations:  # an empty glob must not turn into another check altogether
+        raise CkptError("there is no checkpoint to check", hint="Name at least one.")
+    return CheckResult(checking.check(locations, _options(flags, _CheckFlags)).to_json())
+
+
+def _options(flags: Mapping[str, Any], allowed: type) -> Options:
+    fields: dict[str, Any] = {}
+    for name, value in flags.items():
+        if name not in allowed.__annotations__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        if name == "all" or value is None:  # a result is never folded or cut
+            continue
+        if name == "burn" and not isinstance(value, str):  # 0.20 would be 0.2
+            raise TypeError('burn must be a string, such as "0.20"')
+        default = Options._field_defaults[name]
+        if isinstance(value, Mapping):
+            value = [f"{old}{'=>' if name == 'regex' else '='}{new}" for old, new in value.items()]
+        fields[name] = _texts(value) if default == () else bool(value) if default is False else str(value)
+    return Options(**fields).validated()
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    items = [value] if isinstance(value, (str, int, os.PathLike)) else value
+    return tuple(os.fspath(item) if isinstance(item, os.PathLike) else str(item) for item in items)

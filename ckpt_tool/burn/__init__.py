@@ -1,0 +1,1 @@
+"""All that is known about Burn, by release: loaders, layers, configs and formats."""

@@ -1,0 +1,1 @@
+"""Burn's own configs, and how they changed from release to release."""

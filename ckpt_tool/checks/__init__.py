@@ -1,1 +1,0 @@
-"""Word and grade facts as findings."""

@@ -1,0 +1,1 @@
+"""The commands: each opens SOURCE once and hands it to its subject."""

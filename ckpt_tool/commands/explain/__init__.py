@@ -1,0 +1,1 @@
+"""`ckpt explain`: a page for each finding."""

@@ -1,0 +1,27 @@
+"""`ckpt explain`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ckpt_tool.commands.explain.pages import Page, page, pages
+from ckpt_tool.weights.results import Report
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Explanation(Report):
+    type = "explain"
+    view = "explain"
+
+    pages: Sequence[Page]
+
+    def content(self) -> dict[str, Any]:
+        return {
+            "pages": {
+                each.name: {"level": each.level, "summary": each.summary, "text": each.text} for each in self.pages
+            }
+        }
+
+
+def explain(name: str | None) -> Explanation:
+    return Explanation(pages=pages() if name is None else [page(name)])

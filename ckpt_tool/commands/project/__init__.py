@@ -1,0 +1,1 @@
+"""`ckpt check` of a whole project."""

@@ -1,1 +1,0 @@
-"""Config JSON as serde reads it, and Burn's own configs by version."""

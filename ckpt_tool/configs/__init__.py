@@ -1,0 +1,1 @@
+"""Saved configs: inspect, diff, check and remap of a config.json."""

@@ -1,0 +1,90 @@
+"""How a saved config differs from another, or from its type, field by field."""
+
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from typing import Literal, NamedTuple
+
+from ckpt_tool.core.names import join, leaf, parent, prefixes
+from ckpt_tool.core.pattern import PatternSet
+from ckpt_tool.serde.types import spelling
+from ckpt_tool.serde.values import JsonNode, is_variant, same
+from ckpt_tool.serde.verdict import Kind, Problem, keys_of, loads
+
+_SIMILAR = 0.7  # takes `hidden` for `hidden_size`, but not `num_heads` for `num_layers`
+_STATES: dict[Kind, Literal["missing", "unused", "changed"]] = {
+    Kind.MISSING: "missing",
+    Kind.IGNORED: "unused",
+    Kind.DENIED: "unused",
+    Kind.WRONG_TYPE: "changed",
+}
+
+
+class FieldPair(NamedTuple):
+    """`missing` is only in the target and `unused` only in the source."""
+
+    state: Literal["same", "skipped", "missing", "unused", "changed"]
+    name: str
+    """From the top of what is compared, so that `train.json#model` lines up with `model.json`."""
+    source: JsonNode | None
+    target: JsonNode | None
+
+
+def compare_configs(source: JsonNode, target: JsonNode, ignore: PatternSet) -> list[FieldPair]:
+    return list(_pairs("", source, target, ignore))
+
+
+def against_type(node: JsonNode, problems: list[Problem], ignore: PatternSet) -> list[FieldPair]:
+    """The target of each pair holds a type's spelling."""
+    pairs = [
+        FieldPair(_STATES[each.kind], each.node.path, each.node, _spelt(each))
+        for each in problems
+        if each.kind in _STATES
+    ]
+    faulty = {each.node.path for each in problems if each.kind is not Kind.BECOMES_INFINITE}
+    above = {path for name in faulty for path in prefixes(name)}
+    sound = (each for each in node.fields() if each.path not in above and faulty.isdisjoint(prefixes(each.path)))
+    return pairs + [FieldPair("skipped" if each.path in ignore else "same", each.path, each, None) for each in sound]
+
+
+def _spelt(problem: Problem) -> JsonNode | None:
+    return JsonNode(spelling(problem.expected)) if problem.expected else None
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that is near enough to be this field under another name."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    return next((by_lower[each] for each in get_close_matches(word.lower(), by_lower, 1, _SIMILAR)), None)
+
+
+def likely_renames(problems: list[Problem]) -> dict[str, str]:
+    """Unknown fields that are spelt nearly like one absent field, and hold a value of its type."""
+    claims: dict[str, list[str]] = {}
+    for each in problems:
+        if each.kind in (Kind.IGNORED, Kind.DENIED) and each.owner:
+            guess = closest(leaf(each.node.path), each.absent)
+            if guess and loads(each.node.value, keys_of(each.owner)[guess].type):
+                claims.setdefault(join(parent(each.node.path), guess), []).append(each.node.path)
+    return {olds[0]: new for new, olds in claims.items() if len(olds) == 1}
+
+
+def _pairs(name: str, source: JsonNode | None, target: JsonNode | None, ignore: PatternSet) -> Iterator[FieldPair]:
+    if name and name in ignore:
+        yield FieldPair("skipped", name, source, target)
+    elif source is None or target is None:
+        # serde reads an absent Option as null, and only an Option can be null.
+        is_null = all(side is None or side.value is None for side in (source, target))
+        yield FieldPair("same" if is_null else "unused" if source else "missing", name, source, target)
+    elif _have_like_parts(source, target):
+        old, new = dict(source.children()), dict(target.children())
+        for key in old | new:
+            yield from _pairs(join(name, str(key)), old.get(key), new.get(key), ignore)
+    else:
+        yield FieldPair("same" if same(source.value, target.value) else "changed", name, source, target)
+
+
+def _have_like_parts(source: JsonNode, target: JsonNode) -> bool:
+    """Sections are compared part by part. A list of numbers is one value, and so is an enum that changed variant."""
+    a, b = source.value, target.value
+    if isinstance(a, dict) and isinstance(b, dict):
+        return bool(a or b) and not (is_variant(a) and is_variant(b) and a.keys() != b.keys())
+    return isinstance(a, list) and isinstance(b, list) and any(isinstance(item, dict) for item in (*a, *b))

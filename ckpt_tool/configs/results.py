@@ -1,0 +1,93 @@
+"""What the operations report about a config, and its JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ckpt_tool.configs.comparing import FieldPair
+from ckpt_tool.serde.changes import Change
+from ckpt_tool.serde.types import Json
+from ckpt_tool.serde.values import JsonNode, plain
+from ckpt_tool.weights.results import Diff, Report
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Config(Report):
+    type = "config"
+    view = "configs"
+
+    source: str
+    node: JsonNode
+    fields: list[JsonNode]
+    """Its plain values and lists of them, or those that the patterns chose."""
+    config_type: str | None = None
+    sections: dict[str, list[str]] = field(default_factory=dict)
+    """By path, which of Burn's own configs a section may be."""
+
+    def content(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "format": "config",
+            "config_type": self.config_type,
+            "config": plain(self.node.value),
+            "fields": {each.path: plain(each.value) for each in self.fields},
+            "sections": self.sections,
+        }
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ConfigDiff(Diff):
+    """A diff's lists, with fields in place of tensors."""
+
+    view = "configs"
+
+    config_type: str | None = None
+    pairs: list[FieldPair] = field(default_factory=list)
+    """Against a type, a pair's target holds that type as Rust spells it."""
+    unchecked: list[dict[str, Json]] = field(default_factory=list)
+    renames: dict[str, str] = field(default_factory=dict)
+    """Suggested, from the old name to the new."""
+
+    def named(self, state: str) -> list[FieldPair]:
+        return [pair for pair in self.pairs if pair.state == state]
+
+    def content(self) -> dict[str, Any]:
+        states = {"applied": "same", "skipped": "skipped", "missing": "missing", "unused": "unused"}
+        suggestion = {"op": "rename", "transpose": False, "confidence": "likely", "rivals": []}
+        return super().content() | {
+            **{key: [pair.name for pair in self.named(state)] for key, state in states.items()},
+            "mismatched": [
+                {"name": name, "expected": plain(target.value), "found": plain(source.value)}
+                for _, name, source, target in self.named("changed")
+                if source and target
+            ],
+            "unchecked": self.unchecked,
+            "suggestions": {new: {"from": [old], **suggestion} for old, new in self.renames.items()},
+            "config_type": self.config_type,
+        }
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ConfigRemap(Report):
+    type = "remap"
+    view = "configs"
+
+    source: str
+    out: str
+    changes: list[Change]
+    size: int
+    config_type: str | None = None
+    dry_run: bool = False
+    written: bool = False
+
+    def content(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "source": self.source,
+            "out": self.out,
+            "format": "config",
+            "size": self.size,
+            "dry_run": self.dry_run,
+            "written": self.written,
+            "config_type": self.config_type,
+            "changes": [each.to_json() for each in self.changes],
+        }

@@ -1,1 +1,0 @@
-"""Bytes: where they are stored, and how a tensor's data tree turns into them."""

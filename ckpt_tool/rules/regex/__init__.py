@@ -1,0 +1,1 @@
+"""Regex rules, with the meaning that they have in Rust."""

@@ -1,0 +1,1 @@
+"""A Learner's folder: epochs, optimizer state, and each command on them."""

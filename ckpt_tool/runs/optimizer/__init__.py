@@ -1,0 +1,1 @@
+"""An optimizer's state, which Burn keys by parameter id."""

@@ -1,0 +1,129 @@
+"""What `inspect` and `remap` report about a training run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.finding import Code, Finding
+from ckpt_tool.runs.epochs import Run
+from ckpt_tool.runs.optimizer.state import owner_of, states_by_id
+from ckpt_tool.weights.results import Remap, Report
+
+if TYPE_CHECKING:
+    from ckpt_tool.serde.changes import Change
+
+# Optimizers that keep the same state cannot be told apart.
+_OPTIMIZERS = {
+    "momentum.moment_1": "Adam or AdamW",
+    "momentum.velocity": "SGD or Muon",
+    "momentum.exp_avg": "Adan",
+    "lr_decay.sum": "AdaGrad",
+    "square_avg.square_avg": "RmsProp",
+    "second_moment": "Adafactor",
+    "moment_1": "Lamb",
+    "momentum": "Lion",
+}
+_OF_ONE_FILE = (Code.CORRUPT_FILE, Code.NOT_A_CHECKPOINT, Code.LIMIT_EXCEEDED, Code.NON_FINITE)
+
+
+class Saved(NamedTuple):
+    """One file of a run, in brief. It holds no file open, since a run may have thousands."""
+
+    file: str
+    format: str | None
+    writer: str | None
+    tensors: int
+    parameters: int
+    dtypes: list[str]
+    kind: str | None
+    """Of an optimizer."""
+    steps: int | None
+    scalars: dict[str, int | float]
+    """Those that belong to no parameter."""
+
+    @classmethod
+    def of(cls, file: str, checkpoint: Checkpoint) -> "Saved":
+        tensors, is_optimizer = checkpoint.tensors.values(), checkpoint.role == "optimizer"
+        states = states_by_id(checkpoint).values() if is_optimizer else ()
+        slots = {slot for state in states for slot in state.tensors}
+        steps = [each.value for state in states for slot, each in state.scalars.items() if slot.endswith("time")]
+        shared = {name: each.value for name, each in checkpoint.scalars.items() if not states or not owner_of(name)}
+        return cls(
+            file,
+            checkpoint.format,
+            checkpoint.writer,
+            len(tensors),
+            sum(tensor.elements or 0 for tensor in tensors),
+            sorted({tensor.dtype.label for tensor in tensors}),
+            ", ".join(name for slot, name in _OPTIMIZERS.items() if slot in slots) or None,
+            max((step for step in steps if isinstance(step, int)), default=None),
+            {name: value for name, value in shared.items() if value - value == 0},  # JSON has no NaN or infinity
+        )
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RunListing(Report):
+    type = "run"
+    view = "runs"
+
+    run: Run
+    saved: dict[str, Saved]
+
+    def content(self) -> dict[str, Any]:
+        described = {
+            epoch.number: dict.fromkeys(("model", "optimizer", "scheduler"))
+            | {part: self.saved[file]._asdict() for part, file in epoch.files.items()}
+            for epoch in self.run.epochs
+        }
+        return {
+            "epochs": [{"epoch": number, **parts} for number, parts in described.items() if number is not None],
+            "model": described.get(None, {}).get("model"),
+            "config": self.run.config,
+            "others": list(self.run.others),
+        }
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class RunRemap(Report):
+    type = "remap"
+    view = "runs"
+
+    run: Run
+    out: str
+    model: Remap | None = None
+    """The plan for the newest model, or for the one that failed."""
+    files: dict[str, str] = field(default_factory=dict)
+    """Each converted file, with the one that it comes from."""
+    copied: list[str] = field(default_factory=list)
+    config_changes: "list[Change]" = field(default_factory=list)
+    size: int = 0
+    dry_run: bool = False
+    written: bool = False
+
+    def content(self) -> dict[str, Any]:
+        plan = self.model.content() if self.model else {"tensors": {}, "dropped": {}, "against": None}
+        return plan | {
+            "ok": self.ok,
+            "source": self.run.folder,
+            "out": self.out,
+            "format": "burnpack",
+            "size": self.size,
+            "dry_run": self.dry_run,
+            "written": self.written,
+            "files": self.files,
+            "copied": self.copied,
+            "changes": [change.to_json() for change in self.config_changes],
+        }
+
+
+def gather(report: Report, findings: Iterable[Finding], notes: Iterable[str] = ()) -> None:
+    """Add what has not been said yet. Every epoch of a run tends to say the same."""
+
+    def key(each: Finding) -> tuple[object, ...]:
+        subject = each.file if each.code in _OF_ONE_FILE else frozenset(each.names) or each.message
+        return each.code, each.level, subject
+
+    said = set(map(key, report.findings))
+    report.findings += dict.fromkeys(each for each in findings if key(each) not in said)
+    report.notes = list(dict.fromkeys([*report.notes, *notes]))

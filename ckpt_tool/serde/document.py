@@ -1,0 +1,74 @@
+"""A saved config, or one section of it."""
+
+import codecs
+import os
+from typing import NamedTuple
+
+from ckpt_tool.core import limits
+from ckpt_tool.core.errors import CkptError, VerdictError, over_limit
+from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.text import decode_text, detect_encoding
+from ckpt_tool.core.wording import did_you_mean, some
+from ckpt_tool.serde.syntax import Flaw, parse
+from ckpt_tool.serde.types import Json
+from ckpt_tool.serde.values import JsonNode, key_in
+
+CONFIG_BYTES = 32 * limits.MIB
+
+
+class Document(NamedTuple):
+    file: str
+    whole: Json
+    section: str = ""
+    """The dotted path after `#`."""
+    flaws: tuple[Flaw, ...] = ()
+
+    @property
+    def value(self) -> Json:
+        return self.node.value
+
+    @property
+    def node(self) -> JsonNode:
+        node = JsonNode(self.whole, "", getattr(self.whole, "line", None))
+        for segment in self.section.split(".") if self.section else ():
+            key = key_in(node.value, segment)
+            if key is None:
+                sections = [str(name) for name, child in node.children() if isinstance(child.value, dict | list)]
+                listing = f"Its sections are {some(sections, 8)}." if sections else "Leave out the # and what follows."
+                message = f"{node.path or 'the config'} has no section {segment!r}"
+                raise CkptError(message, hint=did_you_mean(segment, sections) or listing, place=Place(self.file))
+            node = node.child(key)
+        return node
+
+    def with_value(self, value: Json) -> "Document":
+        """Changes `whole` in place if this is a section of it."""
+        if not self.section:
+            return self._replace(whole=value)
+        above, _, last = self.section.rpartition(".")
+        container = self._replace(section=above).value
+        container[key_in(container, last)] = value
+        return self
+
+
+def split_location(location: str) -> tuple[str, str]:
+    """`train.json#model` is a file and a section, unless a file has that very name."""
+    if "#" not in location or os.path.exists(location):
+        return location, ""
+    file, _, section = location.rpartition("#")
+    return (location, "") if "/" in section or os.sep in section else (file, section)
+
+
+def parse_config(raw: bytes, file: str, section: str = "") -> Document:
+    if len(raw) > CONFIG_BYTES:
+        raise over_limit(file, "the size of this config", None, CONFIG_BYTES)
+    try:
+        text = decode_text(raw, file)
+    except CkptError as error:
+        raise VerdictError(error.message, hint=error.hint, place=error.place, code=Code.INVALID_CONFIG) from None
+    value, flaws = parse(text, file)
+    encoding = detect_encoding(raw)
+    if encoding != "utf-8-sig":
+        flaws.insert(0, Flaw(f"text in {encoding[:6].upper()}", 1))
+    elif raw.startswith(codecs.BOM_UTF8):
+        flaws.insert(0, Flaw("a byte-order mark", 1))
+    return Document(file, value, section, tuple(flaws))

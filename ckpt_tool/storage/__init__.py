@@ -1,0 +1,1 @@
+"""Where bytes live: local, HTTP and Hub files, and writing them atomically."""

@@ -1,0 +1,115 @@
+"""Where bytes live: a local file, memory, or (through `remote`) a URL."""
+
+import io
+import os
+import stat
+import threading
+from pathlib import PureWindowsPath
+
+from ckpt_tool.core.errors import CkptError, corrupt, from_os_error, truncated
+from ckpt_tool.core.finding import Place
+from ckpt_tool.core.tensor import Store
+
+
+def is_remote(location: str) -> bool:
+    return location.startswith(("hf://", "https://", "http://"))
+
+
+def open_store(location: str) -> Store:
+    if is_remote(location):
+        from ckpt_tool.storage.remote import open_remote
+
+        return open_remote(location)
+    return LocalFile(location)
+
+
+def require_inside(store: Store, name: str) -> None:
+    """Refuse a name, read from `store`, that would lead out of its folder."""
+    path = PureWindowsPath(name)  # splits at both kinds of slash, and knows drives
+    if not path.parts or path.anchor or ".." in path.parts or "\0" in name:
+        raise corrupt(store.name, f"it names {name!r}, which is not a file inside its folder")
+
+
+class LocalFile:
+    """Stays open, so that the bytes belong to the header that was read even if the path is replaced."""
+
+    def __init__(self, name: str, file: io.FileIO | None = None) -> None:
+        """`file` stands in for the path, as a temporary file of unpacked bytes does."""
+        self.name = name
+        self._file: io.FileIO | None = None
+        self._seeking = threading.Lock()
+        try:
+            # Opening a named pipe would wait for a writer.
+            mode = stat.S_IFREG if file else os.stat(name).st_mode
+            if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
+                raise CkptError("this is a pipe or a device", hint="Save it to a file first.", place=Place(name))
+            self._file = file or io.FileIO(name)
+            self.size = os.fstat(self._file.fileno()).st_size
+        except OSError as error:
+            raise from_os_error(name, "read", error) from None
+
+    def __del__(self) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"LocalFile({self.name!r})"
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def read(self, offset: int, length: int) -> bytes:
+        if offset + length > self.size:
+            raise truncated(self.name, offset + length, self.size)
+        buffer = bytearray(length)
+        self.read_into(offset, memoryview(buffer))
+        return bytes(buffer)
+
+    def read_into(self, offset: int, buffer: memoryview) -> None:
+        rest = buffer.cast("B") if buffer.nbytes else memoryview(b"")
+        try:
+            while rest:
+                count = self._read_some(offset, rest)
+                if not count:
+                    raise truncated(self.name, offset + len(rest), os.fstat(self.fileno()).st_size)
+                offset, rest = offset + count, rest[count:]
+        except OSError as error:
+            raise from_os_error(self.name, "read", error) from None
+
+    def _read_some(self, offset: int, buffer: memoryview) -> int:
+        assert self._file
+        if hasattr(os, "preadv"):
+            return os.preadv(self._file.fileno(), [buffer[: 2**30]], offset)
+        with self._seeking:
+            self._file.seek(offset)
+            return self._file.readinto(buffer[: 2**30]) or 0
+
+    def fileno(self) -> int:
+        assert self._file
+        return self._file.fileno()
+
+    def sibling(self, name: str) -> Store:
+        require_inside(self, name)
+        return LocalFile(os.path.join(os.path.dirname(self.name), name))
+
+
+class InMemory:
+    def __init__(self, content: bytes, name: str = "<memory>") -> None:
+        self.name = name
+        self.size = len(content)
+        self._content = content
+
+    def read(self, offset: int, length: int) -> bytes:
+        if offset + length > self.size:
+            raise truncated(self.name, offset + length, self.size)
+        return self._content[offset : offset + length]
+
+    def read_into(self, offset: int, buffer: memoryview) -> None:
+        if buffer.nbytes:
+            buffer.cast("B")[:] = self.read(offset, buffer.nbytes)
+
+    def fileno(self) -> None:
+        return None
+
+    def sibling(self, name: str) -> Store:
+        raise CkptError(f"it names {name!r}, but it is in no folder", hint="Save it beside that file.")

@@ -1,0 +1,1 @@
+"""Pair the modules of a checkpoint with those of a model."""

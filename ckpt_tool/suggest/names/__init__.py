@@ -1,0 +1,1 @@
+"""What tensor names mean, and how alike two of them are."""

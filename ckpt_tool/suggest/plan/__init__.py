@@ -1,0 +1,1 @@
+"""Turn pairs of modules into rules."""

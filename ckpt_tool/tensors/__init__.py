@@ -1,0 +1,1 @@
+"""Turn a tensor's data tree into bytes, numbers and statistics."""

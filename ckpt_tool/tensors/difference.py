@@ -1,0 +1,68 @@
+"""How far apart two tensors' values are. Equal bytes are told without NumPy."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.tensor import Tensor
+from ckpt_tool.tensors.scanning import scan
+from ckpt_tool.tensors.stream import CHUNK_BYTES, Progress, blocks
+from ckpt_tool.tensors.trees import byte_count, held_bytes, simplify
+
+
+class Difference(NamedTuple):
+    """Numbers are compared, not bits: dtypes may differ, NaN equals NaN, and -0 equals 0.
+
+    `max_rel` is the largest |a - b| / max(|a|, |b|). Both maxima are None for quantized and packed tensors,
+    and where a NaN or an infinity faces something else.
+    """
+
+    equal: bool
+    max_abs: float | None
+    max_rel: float | None
+
+
+def differences(pairs: Mapping[str, tuple[Tensor, Tensor]], progress: Progress | None = None) -> dict[str, Difference]:
+    """`progress` counts the bytes of the first tensor of each pair."""
+
+    def job(name: str, advance: Progress) -> Difference:
+        a, b = pairs[name]
+        compare = _compare_numbers if _has_numbers(a.dtype) and _has_numbers(b.dtype) else _compare_bytes
+        return compare(a, b, advance)
+
+    return scan(pairs, job, progress)
+
+
+def _has_numbers(dtype: DType) -> bool:
+    return dtype.bits >= 8
+
+
+def _same_bytes(a: memoryview, b: memoryview) -> bool:
+    """Two memoryviews compare item by item; a bytearray compares with memcmp, fifty times as fast."""
+    whole = a.obj
+    return (whole if isinstance(whole, bytearray) and len(whole) == len(a) else bytearray(a)) == b
+
+
+def _compare_bytes(a: Tensor, b: Tensor, advance: Progress) -> Difference:
+    alike = a.dtype is b.dtype and a.scheme == b.scheme and byte_count(a) == byte_count(b)
+    equal = alike and all(map(_same_bytes, blocks(a), blocks(b)))
+    advance(byte_count(a))
+    return Difference(equal, None, None)
+
+
+def _compare_numbers(a: Tensor, b: Tensor, advance: Progress) -> Difference:
+    if held_bytes(simplify(a)) and held_bytes(simplify(b)):
+        from ckpt_tool.tensors.nodes import unburdened
+
+        b = unburdened(simplify(b))
+    elements = CHUNK_BYTES * 8 // max(a.dtype.bits, b.dtype.bits, 32)
+    equal, max_abs, max_rel = True, 0.0, 0.0
+    for x, y in zip(blocks(a, elements * a.dtype.bits // 8), blocks(b, elements * b.dtype.bits // 8), strict=True):
+        if a.dtype is not b.dtype or not _same_bytes(x, y):
+            from ckpt_tool.tensors.gaps import widest_gap
+
+            if gap := widest_gap(x, a.dtype, y, b.dtype):
+                equal, max_abs, max_rel = False, max(max_abs, gap[0]), max(max_rel, gap[1])
+        advance(len(x))
+    return Difference(equal, max_abs, max_rel) if math.isfinite(max_abs) else Difference(False, None, None)

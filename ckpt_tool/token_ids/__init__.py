@@ -1,0 +1,1 @@
+"""Token ids and labels, held against the layers that they address."""

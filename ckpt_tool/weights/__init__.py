@@ -1,0 +1,1 @@
+"""Inspect, diff, check and remap of one checkpoint."""

@@ -1,0 +1,1 @@
+"""Facts about weights, worded and graded as findings."""

@@ -1,0 +1,119 @@
+"""What a record from Burn 0.21 or older needs before rules and comparisons can take it like any other file."""
+
+from itertools import zip_longest
+
+from ckpt_tool.compare.tensors import kinds_agree
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.names import is_index
+from ckpt_tool.core.tensor import Tensor, shapes_agree
+from ckpt_tool.core.wording import plural, shape_text
+from ckpt_tool.formats.records.reader import BINCODE_FORMATS, NAMELESS
+from ckpt_tool.rules.apply import Applied
+from ckpt_tool.rules.tensors import cast_tensor
+
+_WIDER = {DType.F16: DType.F32, DType.BF16: DType.F32, DType.I16: DType.I32, DType.I8: DType.I32}
+_Entry = tuple[str, Tensor] | None
+
+
+def widen(record: Checkpoint) -> Checkpoint:
+    """The old recorders converted to the backend's dtypes on load. Burn 0.22 would run the model in half precision."""
+    if record.format not in LEGACY_FORMATS:
+        return record
+    tensors = {
+        name: cast_tensor(tensor, _WIDER[tensor.dtype]) if tensor.dtype in _WIDER else tensor
+        for name, tensor in record.tensors.items()
+    }
+    return record._replace(tensors=tensors)
+
+
+def note_widening(stored: Checkpoint, applied: Applied) -> Applied:
+    """Tell of the widening that the rules have not taken back."""
+    result = applied.checkpoint
+    changes = {
+        (stored.tensors[source].dtype, tensor.dtype)
+        for name, tensor in result.tensors.items()
+        for source in applied.origins[name].sources
+    }
+    widened = [change for change in _WIDER.items() if change in changes]
+    if not widened:
+        return applied
+    note = f"Widened {' and '.join(f'{old} to {new}' for old, new in widened)}, as the old recorder did on load."
+    if half := next((old for old, _ in widened if old.kind == "float"), None):
+        note += f" To keep half precision, add --cast {half.label.lower()}."
+    return applied._replace(checkpoint=result._replace(notes=(*result.notes, note)))
+
+
+def is_nameless(record: Checkpoint) -> bool:
+    """A bincode record's tensors go by their positions until a model names them."""
+    by_position = all(name == str(position) for position, name in enumerate(record.tensors))
+    return record.format in BINCODE_FORMATS and record.role == "weights" and by_position
+
+
+def require_names(record: Checkpoint) -> None:
+    """Rules may name the tensors too, but then they must name them all."""
+    if record.format in BINCODE_FORMATS and record.role == "weights" and any(map(is_index, record.tensors)):
+        hint = "Add --against with the model's source, which gives them in the order of its fields."
+        raise CkptError("a bincode record has no names for its tensors", hint=hint, place=Place(record.location))
+
+
+def name_by_position(record: Checkpoint, target: Checkpoint) -> Checkpoint:
+    """Bincode holds a module's parameters in declaration order. Only full agreement is taken as a match."""
+    if not is_nameless(record) or is_nameless(target):
+        return record
+    place = Place(record.location)
+    if target.order != "declaration":
+        message = f"a bincode record has no names, and {target.location} does not give the order of the model's fields"
+        raise CkptError(message, hint="Compare it with the model's source.", place=place)
+    if hole := next((each for each in target.unchecked if not each.assumed), None):
+        message = f"a bincode record is named by position, but {hole.path or 'the model'} is not known: {hole.reason}"
+        raise VerdictError(
+            message, hint=hole.hint or "Say how it is built with --init.", place=place, code=Code.UNCHECKED
+        )
+    pairs: list[tuple[_Entry, _Entry]] = list(zip_longest(record.tensors.items(), target.tensors.items()))
+    for position, (found, wanted) in enumerate(pairs):
+        if not (found and wanted and _agree(found[1], wanted[1])):
+            raise _parting(record, target, pairs, position)
+    note = f"Bincode holds no names. These come from the order of {target.location}, where every known size agrees."
+    tensors = dict(zip(target.tensors, record.tensors.values(), strict=True))
+    return record._replace(tensors=tensors, notes=(*(each for each in record.notes if each != NAMELESS), note))
+
+
+def _agree(found: Tensor, wanted: Tensor) -> bool:
+    return shapes_agree(found.shape, wanted.shape) and kinds_agree(wanted.dtype, found.dtype)
+
+
+def _parting(record: Checkpoint, target: Checkpoint, pairs: list[tuple[_Entry, _Entry]], position: int) -> CkptError:
+    found, wanted = pairs[position]
+    same_shape = found and wanted and shapes_agree(found[1].shape, wanted[1].shape)
+
+    def described(entry: _Entry) -> str:
+        return "nothing" if entry is None else shape_text(entry[1].shape) + (f" {entry[1].dtype}" if same_shape else "")
+
+    rows = [("", "record", "model")] + [
+        (
+            f"{'✗' if at == position else ' '} {at}",
+            described(ours),
+            described(theirs) + (f" {theirs[0]}" if theirs else ""),
+        )
+        for at, (ours, theirs) in list(enumerate(pairs))[max(position - 2, 0) : position + 3]
+    ]
+    first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
+    table = [f"  {at:<{first}}  {ours:<{second}}  {theirs}" for at, ours, theirs in rows]
+    message = (
+        f"a bincode record is named by position, and it parts from the model at {position}: "
+        f"{described(found)} against {f'{wanted[0]} ' if wanted else ''}{described(wanted)}"
+    )
+    if len(record.tensors) != len(target.tensors):
+        message += f". It has {plural(len(record.tensors), 'tensor')}, and the model {len(target.tensors):,}"
+    advice = "Convert it against the model as it was when it was saved. Rules can then take it to the new one."
+    code = Code.MISSING_TENSOR if not found else Code.UNUSED_TENSOR if not wanted else Code.SHAPE_MISMATCH
+    return VerdictError(
+        message,
+        hint="\n".join([*table, advice]),
+        place=Place(record.location),
+        code=Code.KIND_MISMATCH if same_shape else code,
+        names=[wanted[0]] if wanted else [str(position)],
+    )

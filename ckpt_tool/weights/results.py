@@ -1,0 +1,187 @@
+"""What the operations report, and its JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.finding import Finding
+from ckpt_tool.core.grading import failures
+from ckpt_tool.core.version import BurnVersion
+
+if TYPE_CHECKING:
+    from ckpt_tool.burn.loaders import Loader
+    from ckpt_tool.compare.tensors import Comparison
+    from ckpt_tool.rules.apply import Applied
+    from ckpt_tool.suggest.propose import Suggestion
+    from ckpt_tool.tensors.difference import Difference
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Report:
+    type: ClassVar[str]
+    """Its "type" in JSON."""
+    view: ClassVar[str]
+    """The module of `render` whose `draw(report, page)` turns it into text."""
+
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    strict: bool = False
+
+    @property
+    def ok(self) -> bool:
+        """Whether the exit code is 0."""
+        return not failures(self.findings, self.strict)
+
+    def content(self) -> dict[str, Any]:
+        """The keys of its own."""
+        raise NotImplementedError
+
+    def to_json(self) -> dict[str, Any]:
+        findings = [each.to_json() for each in self.findings]
+        return {"ckpt": 1, "type": self.type, **self.content(), "notes": self.notes, "findings": findings}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Manifest(Report):
+    type = "manifest"
+    view = "manifest"
+
+    checkpoint: Checkpoint
+    total: int
+    """How many tensors there were before the patterns chose among them."""
+
+    def content(self) -> dict[str, Any]:
+        from ckpt_tool.formats.manifest import to_json
+
+        return to_json(self.checkpoint)
+
+
+class Fix(NamedTuple):
+    """Rules that have been tried, and what to run."""
+
+    summary: str
+    commands: list[str]
+    rules: str | None = None
+    """As TOML, where the commands do not spell them out."""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Diff(Report):
+    """One SOURCE beside one TARGET. There is no comparison where a file stands alone, is damaged or is a config."""
+
+    type = "diff"
+    view = "diff"
+
+    source: str
+    target: str | None = None
+    name: str | None = None
+    """The check in ckpt.toml that it belongs to."""
+    format: str | None = None
+    loader: "Loader | None" = None
+    burn: BurnVersion | None = None
+    comparison: "Comparison | None" = None
+    have: Checkpoint | None = None
+    want: Checkpoint | None = None
+    """`have` and `want` are the two sides as they were compared."""
+    suggestions: "Mapping[str, Suggestion]" = field(default_factory=dict)
+    values: "Mapping[str, Difference] | None" = None
+    settings_compared: int = 0
+    fix: Fix | None = None
+    conversion: str | None = None
+    """The command that a finding gives for a file that this Burn cannot read."""
+    differs: bool = False
+    """Set by `diff`, for which a difference that would load is still a difference."""
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and not self.differs
+
+    def content(self) -> dict[str, Any]:
+        from ckpt_tool.compare.tensors import Comparison
+        from ckpt_tool.formats.manifest import unchecked_json
+
+        compared = self.comparison or Comparison([], [], [], [], [], [], [])
+        content = {
+            "source": self.source,
+            "target": self.target,
+            "name": self.name,
+            "ok": self.ok,
+            "loader": self.loader,
+            "burn": self.burn and str(self.burn),
+            "applied": compared.applied,
+            "skipped": compared.skipped,
+            "missing": compared.missing,
+            "unused": compared.unused,
+            "mismatched": [each.to_json() for each in compared.mismatched],
+            "unchecked": [unchecked_json(each) for each in compared.unchecked],
+            "suggestions": {name: each.to_json() for name, each in self.suggestions.items()},
+            "commands": [each.strip() for each in (self.fix.commands if self.fix else [self.conversion]) if each],
+            "settings_compared": self.settings_compared,
+        }
+        if self.values is not None:
+            return content | {"values": {name: each._asdict() for name, each in self.values.items()}}
+        return content
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Check(Report):
+    """`findings` holds those of all its results, and any that belong to none."""
+
+    type = "check"
+    view = "check"
+
+    results: list[Diff]
+
+    @property
+    def ok(self) -> bool:
+        return super().ok and all(result.ok for result in self.results)
+
+    def content(self) -> dict[str, Any]:
+        return {"ok": self.ok, "results": [result.to_json() for result in self.results]}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Remap(Report):
+    type = "remap"
+    view = "remap"
+
+    source: str
+    out: str
+    format: str
+    applied: "Applied"
+    fit: Diff | None = None
+    """The plan beside `--against`. Its findings are among this report's."""
+    size: int | None = None
+    dry_run: bool = False
+    written: bool = False
+
+    def content(self) -> dict[str, Any]:
+        tensors = {
+            name: {
+                "from": list(self.applied.origins[name].sources),
+                "rules": list(self.applied.origins[name].rules),
+                "shape": list(tensor.shape),
+                "dtype": tensor.dtype.label if tensor.dtype.known else None,
+            }
+            for name, tensor in self.applied.checkpoint.tensors.items()
+        }
+        return {
+            "ok": self.ok,
+            "source": self.source,
+            "out": self.out,
+            "format": self.format,
+            "size": self.size,
+            "dry_run": self.dry_run,
+            "written": self.written,
+            "tensors": tensors,
+            "dropped": self.applied.dropped,
+            "against": self.fit and self.fit.to_json(),
+        }
+
+
+def error_json(error: CkptError) -> dict[str, Any]:
+    file, line = error.place or (None, None)
+    content = {"message": error.message, "hint": error.hint, "file": file, "line": line}
+    return {"ckpt": 1, "type": "error", **content, "notes": [], "findings": [each.to_json() for each in error.findings]}
