@@ -80,6 +80,9 @@ class Split(Rule):
     into: tuple[Template, ...]
     axis: int = 0
     sizes: tuple[int, ...] | None = None
+    """The length of each result along `axis`."""
+    groups: int | None = None
+    """The axis is this many equal groups, such as attention heads, and each holds its share of every part."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,12 @@ class Concat(Rule):
     patterns: tuple[Pattern, ...]
     to: Template
     axis: int = 0
+    sizes: tuple[int, ...] | None = None
+    """The length of each part along `axis`. An absent part needs it if the others differ in length."""
+    groups: int | None = None
+    """As in `Split`, which this undoes."""
+    absent: Literal["zeros"] | None = None
+    """What stands in for a part that is not there."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,47 @@ class Grow(Rule):
     size: int
     axis: int = 0
     init: Literal["mean", "zeros"] = "zeros"
+
+
+@dataclass(frozen=True)
+class Rotary(Rule):
+    """Reorder each head's channels between the two layouts of rotary embeddings."""
+
+    patterns: tuple[Pattern, ...]
+    head_size: int
+    to: Literal["pairs", "halves"] = "pairs"
+    """Burn rotates neighbouring pairs. Most of transformers rotates the first half with the second."""
+    channels: int | None = None
+    """How many of a head's channels are rotated, if only its first ones are."""
+    axis: int = 0
+
+
+@dataclass(frozen=True)
+class Add(Rule):
+    patterns: tuple[Pattern, ...]
+    value: int | float | Template
+    """A number, or the name of another tensor, which is used up."""
+
+
+@dataclass(frozen=True)
+class Scale(Rule):
+    patterns: tuple[Pattern, ...]
+    by: int | float | Template
+    """A number, or the name of a tensor of scales, which is used up."""
+    block: tuple[int, ...] | None = None
+    """How many entries along each axis share one scale. Needed where the blocks do not divide the tensor."""
+
+
+@dataclass(frozen=True)
+class Fold(Rule):
+    """Replace the tensors that PyTorch or peft keeps in place of a weight with the weight that they compute."""
+
+    patterns: tuple[Pattern, ...]
+    kind: Literal["weight_norm", "spectral_norm", "lora"]
+    axis: int | None = None
+    """Spectral norm's `dim`, where the shapes leave a choice."""
+    alpha: int | float | None = None
+    """LoRA's alpha, for factors that have no adapter_config.json beside them."""
 
 
 @dataclass(frozen=True)
