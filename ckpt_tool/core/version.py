@@ -21,13 +21,21 @@ class BurnVersion(NamedTuple):
         major, minor, patch, pre = match.groups()
         return cls(int(major), int(minor), int(patch or 0), _FINAL if pre is None else int(pre or 0))
 
+    @property
+    def series(self) -> tuple[int, int]:
+        return self.major, self.minor
+
+    @property
+    def is_prerelease(self) -> bool:
+        return self.pre != _FINAL
+
     def at_least(self, minor: int) -> bool:
         """Whether this is 0.`minor` or later, counting its pre-releases."""
         return (self.major, self.minor) >= (0, minor)
 
     def __str__(self) -> str:
         series = f"{self.major}.{self.minor}"
-        if self.pre != _FINAL:
+        if self.is_prerelease:
             return f"{series}.{self.patch}-pre.{self.pre}"
         return f"{series}.{self.patch}" if self.patch else series
 
