@@ -1,6 +1,7 @@
 """A model as far as its source tells: a tree, since a list's length, an option or a variant may be left open."""
 
 from collections.abc import Iterator, Mapping
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from ckpt_tool.core.dtype import DType
@@ -9,12 +10,43 @@ from ckpt_tool.core.names import join
 from ckpt_tool.core.tensor import Shape
 
 
+class ReasonKind(Enum):
+    """Where an unknown value comes from. Code decides on this, never on the sentence."""
+
+    OTHER = auto()
+    ARGUMENT = auto()
+    """A parameter of the function at which the reading started."""
+    COMMAND_LINE = auto()
+    """The program's arguments or its environment."""
+    CONFIG_FILE = auto()
+    """A config that `Config::load` reads from a file which is not at hand."""
+    DATA_FILE = auto()
+    """Any other file that the program reads and that is not at hand."""
+    NOT_FOLLOWED = auto()
+    """The result of a call that was passed over, since it should not bear on the model."""
+    NO_SOURCE = auto()
+    """A type from a crate that is not on disk."""
+
+
+class Choice(NamedTuple):
+    """An `if` or a `match` that the program decides at run time."""
+
+    subject: str
+    """What is tested: a name, an enum or the text of a condition."""
+    options: tuple[str, ...]
+    """`true` and `false`, the variants, or the patterns of the arms."""
+    place: Place | None
+
+
 class UnknownReason(NamedTuple):
     """Why something is not known, and the flag that would settle it."""
 
     reason: str
     place: Place | None = None
     hint: str | None = None
+    kind: ReasonKind = ReasonKind.OTHER
+    choice: Choice | None = None
+    """Set if the value is one of several that this choice picks from."""
 
 
 class Leaf(NamedTuple):
@@ -82,15 +114,15 @@ def parts(schema: Schema) -> tuple[Schema, ...]:
 def leaves(schema: Schema) -> Iterator[Leaf]:
     if isinstance(schema, Leaf):
         yield schema
-    for each in parts(schema):
-        yield from leaves(each)
+    for part in parts(schema):
+        yield from leaves(part)
 
 
 def doubts(schema: Schema) -> Iterator[UnknownReason]:
     if not isinstance(schema, Branch) and schema.doubt:
         yield schema.doubt
-    for each in parts(schema):
-        yield from doubts(each)
+    for part in parts(schema):
+        yield from doubts(part)
 
 
 def open_settings(schema: Schema, path: str = "") -> Iterator[str]:
@@ -116,28 +148,40 @@ def is_settled(schema: Schema) -> bool:
 
 def covers(general: Schema, special: Schema) -> bool:
     """Whether `special` is one of the models that `general` allows. Both describe the same type."""
-    if isinstance(general, Hole):
-        return True
-    if isinstance(general, Leaf):
-        return (
-            isinstance(special, Leaf)
-            and len(general.shape) == len(special.shape)
-            and all(a is None or a == b for a, b in zip(general.shape, special.shape, strict=True))
-        )
-    if isinstance(general, OpenOption):
-        inner = special.item if isinstance(special, OpenOption) else special
-        return inner == NOTHING or covers(general.item, inner)
-    if isinstance(general, OpenList):
-        return isinstance(special, Branch | OpenList) and all(covers(general.item, each) for each in parts(special))
-    if isinstance(general, OpenEnum):
-        allowed = {member.name: member.schema for member in general.variants}
-        if not isinstance(special, Branch | OpenEnum):
-            return False
-        taken = special.members if isinstance(special, Branch) else special.variants
-        return all(each.name in allowed and covers(allowed[each.name], each.schema) for each in taken)
+    match general:
+        case Hole():
+            return True
+        case Leaf():
+            return isinstance(special, Leaf) and _covers_shape(general.shape, special.shape)
+        case OpenOption():
+            inner = special.item if isinstance(special, OpenOption) else special
+            return inner == NOTHING or covers(general.item, inner)
+        case OpenList():
+            return isinstance(special, Branch | OpenList) and all(covers(general.item, item) for item in parts(special))
+        case OpenEnum():
+            return _covers_variants(general, special)
     if not isinstance(special, Branch):
         return not may_hold_tensors(general) and not may_hold_tensors(special)
-    ours, theirs = ({member.name: member.schema for member in each.members} for each in (general, special))
-    return (general.settings or {}).items() <= (special.settings or {}).items() and all(
-        covers(ours.get(name, NOTHING), theirs.get(name, NOTHING)) for name in ours.keys() | theirs.keys()
-    )
+    return _covers_members(general, special)
+
+
+def _covers_shape(general: Shape, special: Shape) -> bool:
+    if len(general) != len(special):
+        return False
+    return all(size is None or size == other for size, other in zip(general, special, strict=True))
+
+
+def _covers_variants(general: OpenEnum, special: Schema) -> bool:
+    if not isinstance(special, Branch | OpenEnum):
+        return False
+    allowed = {member.name: member.schema for member in general.variants}
+    taken = special.members if isinstance(special, Branch) else special.variants
+    return all(variant.name in allowed and covers(allowed[variant.name], variant.schema) for variant in taken)
+
+
+def _covers_members(general: Branch, special: Branch) -> bool:
+    if not (general.settings or {}).items() <= (special.settings or {}).items():
+        return False
+    ours = {member.name: member.schema for member in general.members}
+    theirs = {member.name: member.schema for member in special.members}
+    return all(covers(ours.get(name, NOTHING), theirs.get(name, NOTHING)) for name in ours.keys() | theirs.keys())
