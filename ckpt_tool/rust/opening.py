@@ -7,18 +7,19 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.interpreter.session import Session
 
-_KEPT = 4
+_SESSIONS_KEPT = 4
 _sessions: dict[tuple[object, ...], Session] = {}
 
 
 def open_session(location: str, features: Iterable[str] = (), burn: BurnVersion | None = None) -> Session:
-    """Each of `features` may hold several, split by commas or spaces."""
-    names = tuple(name for each in features for name in each.replace(",", " ").split())
+    """The interpreter for the source at `location`. Each of `features` may hold several, split by commas or spaces."""
+    names = tuple(" ".join(features).replace(",", " ").split())
     key = (location, os.getcwd(), names, burn)
     session = _sessions.pop(key, None)
     if session is None or not session.project.is_fresh():
         session = Session(Project(location, names, burn))
     _sessions[key] = session
-    if len(_sessions) > _KEPT:
-        del _sessions[next(iter(_sessions))]
+    if len(_sessions) > _SESSIONS_KEPT:
+        oldest = next(iter(_sessions))
+        del _sessions[oldest]
     return session

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
-
-import tree_sitter
-import tree_sitter_rust
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ckpt_tool.core.finding import Place
+
+if TYPE_CHECKING:
+    import tree_sitter
 
 _COMMENTS = frozenset({"line_comment", "block_comment"})
 _TURBOFISH_IN_A_FIELD = re.compile(r"(\w: ?\w{1,40})::<(?=[^()\n]{1,200}>,?\s*(\n|\}))")
 """Rust allows `layers: Vec::<Linear>,` and the grammar does not."""
+_WORD = re.compile(r"(?:r#)?[^\W\d]\w*")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 
 
@@ -21,15 +22,19 @@ class Malformed(Exception):
 
 
 class Origin(NamedTuple):
+    """Where a piece of parsed text starts."""
+
     file: str | None
     """None for code that the user cannot open: Burn's catalogue, or an expression from the command line."""
     first_line: int = 1
 
 
 class Node:
+    """A piece of syntax. `kind` and the names of fields are those of the tree-sitter-rust grammar."""
+
     __slots__ = ("_children", "_fields", "_raw", "_text", "kind", "memo", "origin")
 
-    def __init__(self, raw: tree_sitter.Node, origin: Origin) -> None:
+    def __init__(self, raw: "tree_sitter.Node", origin: Origin) -> None:
         self._raw = raw
         self._children: list[Node] | None = None
         self._fields: dict[str, Node] = {}
@@ -53,15 +58,24 @@ class Node:
     def children(self) -> "list[Node]":
         """Without punctuation and comments."""
         if self._children is None:
-            self._children = []
-            for position, raw in enumerate(self._raw.children):
-                field = self._raw.field_name_for_child(position)
-                is_part = (raw.is_named or raw.type == "_") and raw.type not in _COMMENTS
-                if is_part or field:
-                    child = Node(raw, self.origin)
-                    self._children += [child] if is_part else []
-                    self._fields.setdefault(field or "", child)
+            return self._wrap_children()
         return self._children
+
+    def _wrap_children(self) -> "list[Node]":
+        children = self._children = []
+        field_name = self._raw.field_name_for_child
+        for position, raw in enumerate(self._raw.children):
+            field = field_name(position)
+            kind = raw.type
+            is_part = (raw.is_named or kind == "_") and kind not in _COMMENTS
+            if not (is_part or field):
+                continue
+            child = Node(raw, self.origin)
+            if is_part:
+                children.append(child)
+            if field:
+                self._fields.setdefault(field, child)
+        return children
 
     @property
     def first(self) -> "Node":
@@ -74,8 +88,9 @@ class Node:
         return self.children[-1] if self.children else self.first
 
     def get(self, field: str) -> "Node | None":
+        """The child in a named field, such as a function's `body`."""
         if self._children is None:
-            _ = self.children
+            self._wrap_children()
         return self._fields.get(field)
 
     def __getitem__(self, field: str) -> "Node":
@@ -85,6 +100,7 @@ class Node:
         return child
 
     def child(self, kind: str) -> "Node | None":
+        """The first child of this kind."""
         return next((child for child in self.children if child.kind == kind), None)
 
     def inside(self, field: str) -> "list[Node]":
@@ -110,28 +126,38 @@ class Node:
 
     def words(self) -> set[str]:
         """Every word in the text: a cheap superset of the names that it uses."""
-        return set(re.findall(r"(?:r#)?[^\W\d]\w*", self.text))
+        return set(_WORD.findall(self.text))
 
     def excerpt(self) -> str:
+        """The start of the text on one line, quoted for a message."""
         text = " ".join(self.text[:200].split()).replace(" .", ".").replace("( ", "(")
         return f"`{text}`" if len(text) <= 60 else f"`{text[:57]}...`"
 
 
 @cache
-def _parser() -> tree_sitter.Parser:
+def _parser() -> "tree_sitter.Parser":
+    import tree_sitter
+    import tree_sitter_rust
+
     return tree_sitter.Parser(tree_sitter.Language(tree_sitter_rust.language()))
 
 
 def parse(text: str, origin: Origin) -> Node:
+    """The tree of a whole file. What does not parse is left in it, marked `is_broken`."""
     root = _parser().parse(text.encode(errors="replace")).root_node
-    if root.has_error and (plain := _TURBOFISH_IN_A_FIELD.sub(r"\1<", text)) != text:
-        root = _parser().parse(plain.encode(errors="replace")).root_node
+    if root.has_error:
+        without_turbofish = _TURBOFISH_IN_A_FIELD.sub(r"\1<", text)
+        if without_turbofish != text:
+            root = _parser().parse(without_turbofish.encode(errors="replace")).root_node
     return Node(root, origin)
 
 
 def parse_expression(text: str, origin: Origin) -> Node | None:
+    """The tree of one expression, or None if the text is anything else."""
     tree = parse(f"const X: X = {text}\n;", origin)
-    return None if tree.is_broken or len(tree.children) != 1 else tree.first.get("value")
+    if tree.is_broken or len(tree.children) != 1:
+        return None
+    return tree.first.get("value")
 
 
 def origin_of(node: Node) -> Origin:
@@ -152,7 +178,9 @@ def _unescape(escape: re.Match[str]) -> str:
             return chr(int(digits, 16))
         except ValueError:
             raise Malformed from None
-    return "" if escape[1][0] == "\n" else _ESCAPES.get(escape[1], escape[1])
+    if escape[1].startswith("\n"):  # a backslash at the end of a line joins it to the next
+        return ""
+    return _ESCAPES.get(escape[1], escape[1])
 
 
 class Segment(NamedTuple):
@@ -165,23 +193,32 @@ class Segment(NamedTuple):
 
 
 def segments(node: Node) -> list[Segment]:
+    """The steps of a path."""
     if node.kind in ("scoped_identifier", "scoped_type_identifier"):
         path = node.get("path")
-        return [*(segments(path) if path else []), Segment(node.name)]
+        before = segments(path) if path else []
+        return [*before, Segment(node.name)]
     if node.kind in ("generic_type", "generic_type_with_turbofish", "generic_function"):
         *before, last = segments(node.get("type") or node["function"])
         return [*before, last._replace(arguments=type_arguments(node))]
     if node.kind == "bracketed_type":
-        return [Segment("", type=node.first["type"] if node.first.kind == "qualified_type" else node.first)]
+        inside = node.first
+        if inside.kind == "qualified_type":
+            inside = inside["type"]
+        return [Segment("", type=inside)]
     return [Segment(node.text)]
 
 
 def type_arguments(node: Node) -> tuple[Node, ...]:
-    return tuple(each for each in node.inside("type_arguments") if each.kind not in ("lifetime", "type_binding"))
+    """The types and constants between `<` and `>`."""
+    arguments = node.inside("type_arguments")
+    return tuple(argument for argument in arguments if argument.kind not in ("lifetime", "type_binding"))
 
 
 def descendants(node: Node) -> Iterator[Node]:
+    """The node and all below it, in the order of the text."""
     waiting = [node]
     while waiting:
-        yield (current := waiting.pop())
+        current = waiting.pop()
+        yield current
         waiting += reversed(current.children)

@@ -5,12 +5,13 @@ import platform
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ckpt_tool.rust.syntax import Node, string_value
 
 SCRIPTED = "build.rs:"
+"""Among a crate's features, this prefix marks a `cfg` name that its build script may set."""
 
 _TOKEN = re.compile(r'r(#*)".*?"\1|"(?:\\.|[^"\\])*"|//[^\n]*|/\*.*?\*/|[(),=]|[^\s(),="/]+|/', re.DOTALL)
 _MARKS_A_TEST = re.compile(r"(\w+_)?(test|bench)|test_(case|matrix)|rstest|fixture|proptest|quickcheck")
@@ -30,16 +31,20 @@ class Attribute(NamedTuple):
 
 
 class Attributes(NamedTuple):
+    """All the attributes of one item, with `cfg_attr` applied."""
+
     all: tuple[Attribute, ...] = ()
     enabled: bool | None = True
     """None if it depends on the build profile or on build.rs."""
 
     def get(self, name: str) -> Attribute | None:
-        return next((each for each in self.all if each.name == name), None)
+        """The first attribute of this name."""
+        return next((attribute for attribute in self.all if attribute.name == name), None)
 
     def options(self, name: str) -> dict[str, Attribute]:
         """What the attributes of this name list, such as `default` in `#[serde(default)]`."""
-        return {option.name: option for each in self.all if each.name == name for option in each.arguments}
+        named = [attribute for attribute in self.all if attribute.name == name]
+        return {option.name: option for attribute in named for option in attribute.arguments}
 
 
 PLAIN = Attributes()
@@ -47,11 +52,12 @@ PLAIN = Attributes()
 
 @lru_cache(maxsize=1024)
 def parse_attributes(text: str) -> tuple[Attribute, ...]:
+    """Read a comma-separated list, such as the inside of `#[...]`."""
     tokens = (found[0] for found in _TOKEN.finditer(text) if not found[0].startswith(("//", "/*")))
-    return _list(tokens)
+    return _read_list(tokens)
 
 
-def _list(tokens: Iterator[str]) -> tuple[Attribute, ...]:
+def _read_list(tokens: Iterator[str]) -> tuple[Attribute, ...]:
     found: list[Attribute] = []
     current = Attribute("")
     for token in tokens:
@@ -61,34 +67,41 @@ def _list(tokens: Iterator[str]) -> tuple[Attribute, ...]:
             found.append(current)
             current = Attribute("")
         elif token == "(":
-            current = current._replace(arguments=_list(tokens))
+            current = current._replace(arguments=_read_list(tokens))
         elif current.value is not None:
             current = current._replace(value=current.value + token)
         elif token == "=":
             current = current._replace(value="")
         else:
             current = current._replace(name=token.rpartition("::")[2])
-    return tuple(each for each in (*found, current) if each.name)
+    return tuple(attribute for attribute in (*found, current) if attribute.name)
 
 
 def holds(condition: Attribute, features: frozenset[str]) -> bool | None:
-    """A `cfg` condition, for a build on this machine."""
-    inner = [holds(each, features) for each in condition.arguments]
-    match condition.name:
-        case "all" | "cfg":
-            return False if False in inner else None if None in inner else True
-        case "any":
-            return True if True in inner else None if None in inner else False
-        case "not":
-            return None if None in inner else not any(inner)
-        case "feature":
-            return condition.string in features
-        case "debug_assertions" | "target_feature":
-            return None
-    return None if SCRIPTED + condition.name in features else (condition.name, condition.string) in _host()
+    """Whether a `cfg` condition is true for a build on this machine. None if that depends on the build."""
+    if condition.name in ("all", "cfg", "any", "not"):
+        return _combined(condition.name, [holds(argument, features) for argument in condition.arguments])
+    if condition.name == "feature":
+        return condition.string in features
+    if condition.name in ("debug_assertions", "target_feature") or SCRIPTED + condition.name in features:
+        return None
+    return (condition.name, condition.string) in _host_conditions()
 
 
-def _host() -> set[tuple[str, str]]:
+def _combined(operator: str, answers: list[bool | None]) -> bool | None:
+    if operator == "any" and True in answers:
+        return True
+    if operator in ("all", "cfg") and False in answers:
+        return False
+    if None in answers:
+        return None
+    if operator == "not":
+        return not any(answers)
+    return operator != "any"
+
+
+@cache
+def _host_conditions() -> set[tuple[str, str]]:
     family = "windows" if os.name == "nt" else "unix"
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     machine = platform.machine().lower()
@@ -105,17 +118,18 @@ def _host() -> set[tuple[str, str]]:
 
 
 def read_attributes(nodes: Iterable[Node], features: frozenset[str]) -> Attributes:
+    """What a run of `#[...]` nodes says. Tests and benchmarks count as switched off."""
     found: list[Attribute] = []
-    waiting = [each for node in nodes for each in parse_attributes(node.text.lstrip("#! ")[1:-1])]
+    waiting = [attribute for node in nodes for attribute in parse_attributes(node.text.lstrip("#! ")[1:-1])]
     while waiting:
         attribute = waiting.pop(0)
         if attribute.name != "cfg_attr":
             found.append(attribute)
         elif attribute.arguments and holds(attribute.arguments[0], features):
             waiting += attribute.arguments[1:]
-    if any(_MARKS_A_TEST.fullmatch(each.name) for each in found):
-        return Attributes(tuple(found), False)
-    conditions = tuple(each for each in found if each.name == "cfg")
+    if any(_MARKS_A_TEST.fullmatch(attribute.name) for attribute in found):
+        return Attributes(tuple(found), enabled=False)
+    conditions = tuple(attribute for attribute in found if attribute.name == "cfg")
     return Attributes(tuple(found), holds(Attribute("all", arguments=conditions), features))
 
 
@@ -124,7 +138,9 @@ def enabled_parts(node: Node, features: frozenset[str]) -> list[Node] | None:
     if "#" not in node.text:
         return node.children
     kept = list(attributed(node.children, features))
-    return [each for each, _ in kept] if all(attributes.enabled for _, attributes in kept) else None
+    if not all(attributes.enabled for _, attributes in kept):
+        return None
+    return [part for part, _ in kept]
 
 
 def attributed(nodes: Iterable[Node], features: frozenset[str]) -> Iterator[tuple[Node, Attributes]]:

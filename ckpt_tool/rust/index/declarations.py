@@ -21,7 +21,7 @@ from ckpt_tool.rust.index.items import (
     Variant,
     generics_of,
 )
-from ckpt_tool.rust.syntax import Malformed, Node, origin_of, parse, segments, string_value
+from ckpt_tool.rust.syntax import Malformed, Node, descendants, origin_of, parse, segments, string_value
 
 _MEMBERS: dict[str, type[Function | Constant | Alias]] = {
     "function_item": Function,
@@ -36,76 +36,109 @@ ITEM_KINDS = frozenset(
 
 
 def declare_file(scope: Scope, file: Path, folder: Path) -> None:
-    """`folder` is where the file's own modules live."""
+    """Put a file's items into `scope`. `folder` is where the file's own modules live."""
     tree = scope.crate.project.read(file, scope)
-    inner = [node for node in tree.children if node.kind == "inner_attribute_item"] if tree else []
-    if tree and read_attributes(inner, scope.crate.features).enabled is not False:
+    if tree is None:
+        return
+    file_attributes = [node for node in tree.children if node.kind == "inner_attribute_item"]
+    if read_attributes(file_attributes, scope.crate.features).enabled is not False:
         declare(scope, tree.children, folder, file.parent)
 
 
 def declare(scope: Scope, nodes: Iterable[Node], folder: Path | None = None, beside: Path | None = None) -> None:
-    """`beside` is the folder that `#[path]` and `include!` start from."""
+    """Put these items into `scope`. `beside` is the folder that `#[path]` and `include!` start from."""
     scope.crate.scopes.append(scope)
     for node, attributes in attributed(nodes, scope.crate.features):
         with suppress(Malformed):
             if node.kind == "mod_item":
                 _declare_module(scope, node, attributes, folder, beside)
             elif node.kind in ("macro_invocation", "expression_statement") and folder and beside:
-                call = node if node.kind == "macro_invocation" else node.first
-                if call.text.startswith("include!") and call.last.first.kind == "string_literal":
-                    declare_file(scope, beside / string_value(call.last.first.text), folder)
+                _declare_included(scope, node, folder, beside)
             else:
                 _declare_item(scope, node, attributes)
 
 
+def _declare_included(scope: Scope, node: Node, folder: Path, beside: Path) -> None:
+    call = node if node.kind == "macro_invocation" else node.first
+    if call.kind != "macro_invocation" or segments(call["macro"])[-1].name != "include":
+        return
+    argument = call.last.first
+    if argument.kind == "string_literal":
+        declare_file(scope, beside / string_value(argument.text), folder)
+
+
 def _declare_module(scope: Scope, node: Node, attributes: Attributes, folder: Path | None, beside: Path | None) -> None:
-    inner = Scope(scope.crate, scope, node.name)
-    name, path = node.name.removeprefix("r#"), attributes.get("path")
+    module = Scope(scope.crate, scope, node.name)
+    name = node.name.removeprefix("r#")
+    path = attributes.get("path")
     if body := node.get("body"):
-        below = folder / (path.string if path else name) if folder else None
-        declare(inner, body.children, below, below)
+        subfolder = path.string if path else name
+        below = folder / subfolder if folder else None
+        declare(module, body.children, below, below)
     elif folder and beside:
         files = [beside / path.string] if path else [folder / f"{name}.rs", folder / name / "mod.rs"]
         if file := next(filter(os.path.isfile, files), None):
             # A file that two targets include is one module.
-            inner = scope.crate.project.scope_of(file) or inner
-            declare_file(inner, file, file.parent if path else folder / name)
-    _name(scope, scope.types, node, inner)
+            module = scope.crate.project.scope_of(file) or module
+            declare_file(module, file, file.parent if path else folder / name)
+    _add_name(scope, scope.types, node, module)
 
 
 def _declare_item(scope: Scope, node: Node, attributes: Attributes) -> None:
-    crate = scope.crate
-    is_public = node.child("visibility_modifier") is not None
     if node.kind in ("struct_item", "enum_item"):
-        crate.types.append(definition := _type_definition(scope, node, attributes))
-        _name(scope, scope.types, node, definition)
+        definition = _type_definition(scope, node, attributes)
+        scope.crate.types.append(definition)
+        _add_name(scope, scope.types, node, definition)
     elif node.kind in _MEMBERS:
-        item = _MEMBERS[node.kind](node.name, scope, node)
-        crate.functions += [item] if isinstance(item, Function) else []
-        crate.functions += _as_function(scope, node) if node.kind == "static_item" else []
-        _name(scope, scope.types if isinstance(item, Alias) else scope.values, node, item)
-    elif node.kind in ("impl_item", "trait_item"):
-        block = _impl_block(scope, node)
-        if block.is_trait:
-            _name(scope, scope.types, node, block)
+        _declare_free_item(scope, node)
+    elif node.kind == "impl_item":
+        _impl_block(scope, node)
+    elif node.kind == "trait_item":
+        _add_name(scope, scope.types, node, _impl_block(scope, node))
     elif node.kind == "use_declaration":
-        for name, path in _imported(node["argument"], ()):
-            (scope.globs if name == "*" else scope.imports.setdefault(name, [])).append(Import(path, is_public))
+        _declare_imports(scope, node)
     elif node.kind == "extern_crate_declaration" and (alias := node.get("alias")):
-        scope.imports[alias.text] = [Import(("crate" if node.name == "self" else node.name,), True)]
+        crate_name = "crate" if node.name == "self" else node.name
+        scope.imports[alias.text] = [Import((crate_name,), is_public=True)]
     elif node.kind == "macro_definition":
-        crate.project.macros.setdefault(node.name, []).append(node)
+        scope.crate.project.macros.setdefault(node.name, []).append(node)
+
+
+def _declare_free_item(scope: Scope, node: Node) -> None:
+    """A function, constant, static or alias outside any `impl`."""
+    item = _MEMBERS[node.kind](node.name, scope, node)
+    if isinstance(item, Function):
+        scope.crate.functions.append(item)
+    elif node.kind == "static_item":
+        scope.crate.functions += _as_function(scope, node)
+    namespace = scope.types if isinstance(item, Alias) else scope.values
+    _add_name(scope, namespace, node, item)
+
+
+def _declare_imports(scope: Scope, node: Node) -> None:
+    is_public = node.child("visibility_modifier") is not None
+    for name, path in _imported(node["argument"], ()):
+        if name == "*":
+            scope.globs.append(Import(path, is_public))
+        else:
+            scope.imports.setdefault(name, []).append(Import(path, is_public))
 
 
 def _as_function(scope: Scope, static: Node) -> list[Function]:
     """A program may build its model in a lazy static, so that is searched like any function."""
     value = static.get("value")
-    if value is None or "||" not in value.text:
+    if value is None or not _has_closure(value):
         return []
     return [Function(static.name, scope, parse(f"fn lazy() {{ {value.text}; }}", origin_of(value)).first)]
 
 
-def _name(scope: Scope, namespace: dict[str, Item], node: Node, item: Item) -> None:
+def _has_closure(value: Node) -> bool:
+    if "|" not in value.text:  # a table of constants may be huge
+        return False
+    return any(node.kind == "closure_expression" for node in descendants(value))
+
+
+def _add_name(scope: Scope, namespace: dict[str, Item], node: Node, item: Item) -> None:
     # Two of one name are left when `cfg` cannot be decided.
     namespace[node.name] = AMBIGUOUS if node.name in namespace else item
     if node.child("visibility_modifier") is None:
@@ -118,9 +151,9 @@ def _type_definition(scope: Scope, node: Node, attributes: Attributes) -> TypeDe
     if node.kind == "struct_item":
         variants[None] = Variant(None, _fields(node, features), attributes, node)
     else:
-        for each, its_attributes in attributed(node.inside("body"), features):
-            if each.kind == "enum_variant":
-                variants[each.name] = Variant(each.name, _fields(each, features), its_attributes, each)
+        for variant, its_attributes in attributed(node.inside("body"), features):
+            if variant.kind == "enum_variant":
+                variants[variant.name] = Variant(variant.name, _fields(variant, features), its_attributes, variant)
     derives = frozenset(attributes.options("derive"))
     return TypeDef(node.name, scope, node, attributes, generics_of(node), variants, derives)
 
@@ -140,27 +173,37 @@ def _impl_block(scope: Scope, node: Node) -> Impl:
     project = scope.crate.project
     for member, _ in attributed(node.inside("body"), scope.crate.features):
         if member.kind in _MEMBERS:
-            item = block.members[member.name] = _MEMBERS[member.kind](member.name, scope, member, block)
-            scope.crate.functions += [item] if isinstance(item, Function) else []
+            item = _MEMBERS[member.kind](member.name, scope, member, block)
+            block.members[item.name] = item
             project.members.setdefault(item.name, []).append(item)
+            if isinstance(item, Function):
+                scope.crate.functions.append(item)
     if node.get("trait"):
         project.trait_impls.append(block)
     return block
 
 
 def _imported(node: Node, prefix: Names) -> Iterator[tuple[str, Names]]:
-    def path_of(path: Node | None) -> Names:
-        return (*prefix, *(each.name for each in segments(path))) if path else prefix
-
+    """Each name that a `use` brings in, or `*`, with the path that it stands for."""
     if node.kind == "use_list":
-        for each in node.children:
-            yield from _imported(each, prefix)
+        for entry in node.children:
+            yield from _imported(entry, prefix)
     elif node.kind == "scoped_use_list":
-        yield from _imported(node["list"], path_of(node.get("path")))
+        yield from _imported(node["list"], _extended(prefix, node.get("path")))
     elif node.kind == "use_wildcard":
-        yield "*", path_of(node.children[0] if node.children else None)
+        yield "*", _extended(prefix, next(iter(node.children), None))
+    elif node.kind == "use_as_clause":
+        yield node["alias"].text, _extended(prefix, node["path"])
     else:
-        renamed = node.kind == "use_as_clause"
-        path = path_of(node["path"] if renamed else node)
-        path = path[:-1] if len(path) > 1 and path[-1] == "self" else path
-        yield node["alias"].text if renamed else path[-1], path
+        path = _extended(prefix, node)
+        yield path[-1], path
+
+
+def _extended(prefix: Names, path: Node | None) -> Names:
+    """In `use a::{self}`, the path is `a`."""
+    if path is None:
+        return prefix
+    names = (*prefix, *(segment.name for segment in segments(path)))
+    if len(names) > 1 and names[-1] == "self":
+        return names[:-1]
+    return names

@@ -2,23 +2,37 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 from ckpt_tool.rust.index.attributes import Attributes
 from ckpt_tool.rust.index.cargo import Package
 from ckpt_tool.rust.syntax import Node
 
-if TYPE_CHECKING:
-    from ckpt_tool.rust.index.project import Project
-
 Names = tuple[str, ...]
+
+
+class Index(Protocol):
+    """What a crate needs from the project that it belongs to. `Project` documents each of these."""
+
+    members: "dict[str, list[Function | Constant | Alias]]"
+    trait_impls: "list[Impl]"
+    macros: dict[str, list[Node]]
+
+    @property
+    def burn_scope(self) -> "Scope": ...
+
+    def extern(self, crate: "Crate", name: str) -> "Scope | External | None": ...
+
+    def read(self, file: Path, scope: "Scope") -> Node | None: ...
+
+    def scope_of(self, file: Path) -> "Scope | None": ...
 
 
 @dataclass(eq=False, repr=False)
 class Crate:
     """A library, a program, or a lone file."""
 
-    project: "Project"
+    project: Index
     package: Package | None
     features: frozenset[str]
     file: Path | None
@@ -30,6 +44,8 @@ class Crate:
 
 
 class Import(NamedTuple):
+    """One path of a `use`."""
+
     path: Names
     is_public: bool
 
@@ -52,9 +68,15 @@ class Scope:
 
     @property
     def path(self) -> Names:
-        return (*self.parent.path, *([self.name] if self.name else [])) if self.parent else ()
+        """The names of the modules from the crate's root down to here."""
+        if self.parent is None:
+            return ()
+        if self.name is None:
+            return self.parent.path
+        return (*self.parent.path, self.name)
 
     def is_within(self, other: "Scope") -> bool:
+        """Whether this is `other` or lies inside it, and so sees its private items."""
         return self is other or (self.parent is not None and self.parent.is_within(other))
 
 
@@ -149,4 +171,6 @@ Item = Scope | TypeDef | Impl | Function | Constant | Alias | VariantOf | Extern
 
 
 def generics_of(node: Node) -> list[Node]:
-    return [each for each in node.inside("type_parameters") if each.kind in ("type_parameter", "const_parameter")]
+    """The type and const parameters that an item declares."""
+    parameters = node.inside("type_parameters")
+    return [parameter for parameter in parameters if parameter.kind in ("type_parameter", "const_parameter")]

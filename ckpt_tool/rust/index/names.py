@@ -20,6 +20,7 @@ BURN_NAMES = frozenset().union(*_BURN_GLOBS.values())
 _LONGEST_IMPORT_CHAIN = 16
 
 _Trail = set[tuple[Scope, str]]
+"""The imports that are being followed, so that a circle of them ends."""
 
 
 def resolve(scope: Scope, path: Names, *, value: bool = False) -> tuple[Item | None, Names]:
@@ -45,31 +46,43 @@ def _resolve(scope: Scope, path: Names, value: bool, trail: _Trail) -> tuple[Ite
 
 
 def _module(scope: Scope) -> Scope:
-    return scope if scope.name is not None or scope.parent is None else _module(scope.parent)
+    """The `mod` around a block."""
+    while scope.name is None and scope.parent is not None:
+        scope = scope.parent
+    return scope
 
 
 def _visible(scope: Scope, name: str, value: bool, trail: _Trail) -> Item | None:
     """What the first segment of a path means here."""
     if name == "crate":
         return scope.crate.root.parent or scope.crate.root
-    if name in ("self", "super"):
-        return _module(scope) if name == "self" else _module(scope).parent
+    if name == "self":
+        return _module(scope)
+    if name == "super":
+        return _module(scope).parent
     if (name, value) in scope.resolved:
         return scope.resolved[name, value]
     item = _member(scope, name, value, trail)
     if item is None and scope.name is None and scope.parent:
         item = _visible(scope.parent, name, value, trail)
-    if item is None and name in _RUST_PRELUDE:
-        item = External(("std", name))
-    if item is None and not value:
-        item = scope.crate.project.extern(scope.crate, name)
-    if item is None and scope.crate.file is None and name in BURN_NAMES:
-        item = External(("burn", name))
-    if item is None and _is_snippet(scope):
-        item = _external(scope, ("burn", name)) if name in BURN_NAMES or _burn_exports(scope, ("nn",), name) else None
+    if item is None:
+        item = _without_import(scope, name, value)
     if not trail:  # an answer found while breaking a cycle of imports may be incomplete
         scope.resolved[name, value] = item
     return item
+
+
+def _without_import(scope: Scope, name: str, value: bool) -> Item | None:
+    """The names that need no `use`: Rust's prelude, and other crates."""
+    if name in _RUST_PRELUDE:
+        return External(("std", name))
+    if not value and (other_crate := scope.crate.project.extern(scope.crate, name)):
+        return other_crate
+    if scope.crate.file is None and name in BURN_NAMES:
+        return External(("burn", name))
+    if _is_snippet(scope) and (name in BURN_NAMES or _burn_exports(scope, ("nn",), name)):
+        return _external(scope, ("burn", name))
+    return None
 
 
 def _is_snippet(scope: Scope) -> bool:
@@ -84,13 +97,17 @@ def _member(scope: Scope, name: str, value: bool, trail: _Trail) -> Item | None:
 
 def _named(scope: Scope, name: str, value: bool, sees_private: bool, trail: _Trail) -> Item | None:
     """What the scope declares, or imports by name."""
-    own = (scope.values.get(name) if value else None) or scope.types.get(name)
+    own = scope.types.get(name)
+    if value:
+        own = scope.values.get(name, own)
     if own and not (value and isinstance(own, Scope)):
         return own if sees_private or name not in scope.private else None
     if name not in scope.imports or (scope, name) in trail or len(trail) > _LONGEST_IMPORT_CHAIN:
         return None
-    imports = (each for each in scope.imports[name] if sees_private or each.is_public)
-    return _only({item for each in imports if (item := _imported(scope, each, value, trail | {(scope, name)}))})
+    trail = trail | {(scope, name)}
+    entries = [entry for entry in scope.imports[name] if sees_private or entry.is_public]
+    items = [_imported(scope, entry, value, trail) for entry in entries]
+    return _only({item for item in items if item})
 
 
 def _imported(scope: Scope, entry: Import, value: bool, trail: _Trail) -> Item | None:
@@ -99,34 +116,45 @@ def _imported(scope: Scope, entry: Import, value: bool, trail: _Trail) -> Item |
 
 
 def _from_globs(scope: Scope, name: str, value: bool, trail: _Trail) -> Item | None:
+    """What `use path::*` brings, also through the globs of the modules that it names."""
     found: set[Item] = set()
     waiting = [(scope, True)]
     seen = set(waiting)
     while waiting:
         importer, sees_private = waiting.pop()
-        for source in [source for source, is_public in _glob_sources(importer) if sees_private or is_public]:
-            item: Item | None = None
-            if isinstance(source, Scope):
-                step = source, importer.is_within(source) and scope.is_within(source)
-                item = _named(source, name, value, step[1], trail) if step not in seen else None
-                waiting += [step] if item is None and step not in seen else []
-                seen.add(step)
-            elif isinstance(source, TypeDef) and name in source.variants:
-                item = VariantOf(source, name)
-            elif isinstance(source, External) and _burn_exports(scope, source.path, name):
-                item = _external(scope, (*source.path, name))
-            found |= {item} if item else set()
+        sources = [source for source, is_public in _glob_sources(importer) if sees_private or is_public]
+        for source in sources:
+            if not isinstance(source, Scope):
+                found.update(_from_enum_or_burn(scope, source, name))
+                continue
+            is_inside = importer.is_within(source) and scope.is_within(source)
+            if (source, is_inside) in seen:
+                continue
+            seen.add((source, is_inside))
+            if item := _named(source, name, value, is_inside, trail):
+                found.add(item)
+            else:
+                waiting.append((source, is_inside))
     return _only(found)
 
 
+def _from_enum_or_burn(scope: Scope, source: Item, name: str) -> list[Item]:
+    if isinstance(source, TypeDef) and name in source.variants:
+        return [VariantOf(source, name)]
+    if isinstance(source, External) and _burn_exports(scope, source.path, name):
+        return [_external(scope, (*source.path, name))]
+    return []
+
+
 def _glob_sources(scope: Scope) -> list[tuple[Item, bool]]:
+    """What each `use path::*` of the scope names, and whether it is `pub`."""
     if scope.glob_sources is None:
         scope.glob_sources = []
-        waiting = [each for each in scope.globs if each.path]
+        waiting = [glob for glob in scope.globs if glob.path]
         for _ in range(2):  # a glob's path may start with a name that another glob brings
-            sources = [(each, _imported(scope, each, False, {(scope, "*")})) for each in waiting]
-            waiting = [each for each, item in sources if not _is_found(item)]
-            scope.glob_sources += [(item, each.is_public) for each, item in sources if item and _is_found(item)]
+            sources = [(glob, _imported(scope, glob, False, {(scope, "*")})) for glob in waiting]
+            waiting = [glob for glob, item in sources if not _is_found(item)]
+            scope.glob_sources += [(item, glob.is_public) for glob, item in sources if item and _is_found(item)]
     return scope.glob_sources
 
 
@@ -141,9 +169,12 @@ def _only(found: set[Item]) -> Item | None:
 
 
 def _burn_exports(scope: Scope, module: Names, name: str) -> bool:
-    if module[-1] == "nn" or ("nn" in module and module[-1] != "prelude") or module[-1] == "optim":
-        return name in scope.crate.project.burn_scope.types or (module[-1] == "nn" and name in _NN_MODULES)
-    return name in _BURN_GLOBS.get(module[-1], ())
+    last = module[-1]
+    if last == "nn" and name in _NN_MODULES:
+        return True
+    if last == "optim" or ("nn" in module and last != "prelude"):
+        return name in scope.crate.project.burn_scope.types
+    return name in _BURN_GLOBS.get(last, ())
 
 
 def _external(scope: Scope, path: Names) -> Item:

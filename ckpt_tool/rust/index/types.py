@@ -13,6 +13,8 @@ _DEEPEST = 40
 
 
 class Type(NamedTuple):
+    """`Vec<Linear>` has the head "Vec" and one argument, whose head is the definition of Linear."""
+
     head: "TypeDef | str | int | None" = None
     """A struct or enum; the name of one of Rust's or Burn's own types, `[]` or `()`; a foreign type's path; a const
     generic's value; or None if it is not known. A tensor's arguments are its rank and kind."""
@@ -21,6 +23,7 @@ class Type(NamedTuple):
     """The outermost of `Param`, `Ignored`, `Box` and the like. They hold their content unchanged."""
 
     def argument(self, position: int) -> "Type":
+        """The generic argument at this position, or ANY if it was left out."""
         return self.arguments[position] if position < len(self.arguments) else ANY
 
     @property
@@ -29,6 +32,7 @@ class Type(NamedTuple):
 
     @property
     def item(self) -> "Type":
+        """What a list, an `Option` or a `Result` holds."""
         return self.argument(0) if self.head in ("Vec", "[]", "Option", "Result") else ANY
 
 
@@ -54,6 +58,7 @@ class TypeReader:
         self._depth = 0
 
     def read(self, node: Node | None, scope: Scope, generics: Generics) -> Type:
+        """The type that `node` spells in this scope."""
         if node is None or self._depth > _DEEPEST:
             return ANY
         key = (node, *generics.items())
@@ -71,21 +76,32 @@ class TypeReader:
             case "reference_type":
                 return self.read(node["type"], scope, generics)
             case "tuple_type" | "unit_type":
-                return Type("()", tuple(self.read(each, scope, generics) for each in node.children))
+                return Type("()", tuple(self.read(part, scope, generics) for part in node.children))
             case "array_type":
-                item, length = self.read(node["element"], scope, generics), node.get("length")
-                if length is None:
-                    return Type("Vec", (item,))
-                return Type("[]", (item, generics.get(length.text) or Type(self._constant(length, scope, generics))))
+                return self._array(node, scope, generics)
             case "integer_literal" | "block" | "boolean_literal":
                 return Type(self._constant(node, scope, generics))
             case "type_identifier" | "scoped_type_identifier" | "generic_type" | "primitive_type" | "identifier":
-                found, rest = self.at_start(segments(node), scope, generics)
-                if found is None:
-                    value = self._constant(node, scope, generics)
-                    return Type(f"::{node.text}" if value is None else value)
-                return self._associated(found, rest[0].name) if rest else found
+                return self._path(node, scope, generics)
         return ANY
+
+    def _array(self, node: Node, scope: Scope, generics: Generics) -> Type:
+        item = self.read(node["element"], scope, generics)
+        length = node.get("length")
+        if length is None:
+            return Type("Vec", (item,))
+        size = generics.get(length.text) or Type(self._constant(length, scope, generics))
+        return Type("[]", (item, size))
+
+    def _path(self, node: Node, scope: Scope, generics: Generics) -> Type:
+        """A path among generic arguments may name a constant, too."""
+        found, rest = self.at_start(segments(node), scope, generics)
+        if found is None:
+            value = self._constant(node, scope, generics)
+            return Type(f"::{node.text}" if value is None else value)
+        if rest:
+            return self._associated(found, rest[0].name)
+        return found
 
     def at_start(
         self, path: list[Segment], scope: Scope, generics: Generics, *, in_expression: bool = False
@@ -95,34 +111,46 @@ class TypeReader:
             return self.read(path[0].type, scope, generics), path[1:]
         if path[0].name in generics:
             return generics[path[0].name], path[1:]
-        item, rest = resolve(scope, tuple(each.name for each in path))
+        item, rest = resolve(scope, tuple(segment.name for segment in path))
         used = len(path) - len(rest)
-        given = tuple(self.read(each, scope, generics) for each in path[used - 1].arguments)
+        given = tuple(self.read(argument, scope, generics) for argument in path[used - 1].arguments)
         if in_expression and not given and isinstance(item, TypeDef):  # Rust infers them, and ignores their defaults
             given = (ANY,) * len(item.generics)
         return self.of_item(item, given), path[used:]
 
     def of_item(self, item: Item | None, given: tuple[Type, ...]) -> Type | None:
+        """The type that a struct, an alias or a foreign name stands for, with these generic arguments."""
         if isinstance(item, TypeDef):
-            return Type(item, () if item.is_burns else tuple(self._filled(item.generics, given, item.scope).values()))
+            if item.is_burns:
+                return Type(item)
+            return Type(item, tuple(self._with_defaults(item.generics, given, item.scope).values()))
         if isinstance(item, Alias):
-            return self.read(item.node["type"], item.scope, self._filled(generics_of(item.node), given, item.scope))
-        return _external(item, given) if isinstance(item, External) else None
+            generics = self._with_defaults(generics_of(item.node), given, item.scope)
+            return self.read(item.node["type"], item.scope, generics)
+        if isinstance(item, External):
+            return _external(item, given)
+        return None
 
-    def _filled(self, parameters: list[Node], given: tuple[Type, ...], scope: Scope) -> dict[str, Type]:
+    def _with_defaults(self, parameters: list[Node], given: tuple[Type, ...], scope: Scope) -> dict[str, Type]:
         found: dict[str, Type] = {}
-        for position, each in enumerate(parameters):
-            default = each.get("default_type") or each.get("value")
-            found[each.name] = given[position] if position < len(given) else self.read(default, scope, found)
+        for position, parameter in enumerate(parameters):
+            if position < len(given):
+                found[parameter.name] = given[position]
+            else:
+                default = parameter.get("default_type") or parameter.get("value")
+                found[parameter.name] = self.read(default, scope, found)
         return found
 
     def _associated(self, owner: Type, name: str) -> Type:
+        """`Owner::Name`, where one `impl` says `type Name = ...`."""
         if isinstance(owner.head, TypeDef):
-            members = owner.head.scope.crate.project.members.get(name, ())
-            found = [(each, self.fit(each.owner, owner)) for each in members if isinstance(each, Alias) and each.owner]
-            fitting = [(alias, generics) for alias, generics in found if generics is not None]
+            fitting = []
+            for member in owner.head.scope.crate.project.members.get(name, ()):
+                if isinstance(member, Alias) and (generics := self.fit(member.owner, owner)) is not None:
+                    fitting.append((member, generics))
             if len(fitting) == 1:
-                return self.read(fitting[0][0].node["type"], fitting[0][0].scope, fitting[0][1])
+                alias, generics = fitting[0]
+                return self.read(alias.node["type"], alias.scope, generics)
         return Type(name) if name in ("Device", "FloatElem", "IntElem") else ANY
 
     def variants(self, of: Type) -> dict[str | None, dict[str, Type]]:
@@ -144,7 +172,8 @@ class TypeReader:
     def generics(self, of: Type) -> dict[str, Type]:
         """What the names of a struct's generic parameters stand for."""
         parameters = of.head.generics if isinstance(of.head, TypeDef) else []
-        return {each.name: of.argument(n) for n, each in enumerate(parameters)} | {"Self": of}
+        named = {parameter.name: of.argument(position) for position, parameter in enumerate(parameters)}
+        return named | {"Self": of}
 
     def subject(self, block: Impl) -> Type:
         """The type that an `impl` is for, with its parameters open."""
@@ -154,9 +183,12 @@ class TypeReader:
 
     def fit(self, block: Impl | None, actual: Type) -> dict[str, Type] | None:
         """The block's generics, if it is for this type."""
-        if block is None or (subject := self.subject(block)).head != actual.head or block.is_trait:
+        if block is None or block.is_trait:
             return None
-        found = {each.name: ANY for each in block.generics}
+        subject = self.subject(block)
+        if subject.head != actual.head:
+            return None
+        found = {parameter.name: ANY for parameter in block.generics}
         if not unify(subject, actual, found):
             return None
         return found | {"Self": merged(actual, substituted(subject, found))}
@@ -181,16 +213,27 @@ def _external(item: External, given: tuple[Type, ...]) -> Type:
         keeps_inner = given[0].wrapper and name in ("Box", "Rc", "Arc")
         return given[0] if keeps_inner else given[0]._replace(wrapper=name)
     if name == "Tensor":
-        kinds = [each.head for each in given[1:] if each.head in ("Float", "Int", "Bool")]
-        ranks = [each for each in given if isinstance(each.head, int)]
-        kind = Type(kinds[0]) if kinds else given[-1] if len(given) > 1 and ranks and given[-1] != ranks[0] else None
-        rank = ranks[0] if ranks else given[-1 - len(kinds)] if given else ANY
-        return Type(name, (rank, kind or (Type("Float") if given else ANY)))
+        return Type(name, _rank_and_kind(given))
     return Type(_SAME_AS.get(name, name), given)
 
 
+def _rank_and_kind(given: tuple[Type, ...]) -> tuple[Type, Type]:
+    """From `Tensor<B, 2, Int>`, or from `Tensor<2, Int>` as it is written since Burn 0.22."""
+    if not given:
+        return ANY, ANY
+    kinds = [Type(argument.head) for argument in given[1:] if argument.head in ("Float", "Int", "Bool")]
+    ranks = [argument for argument in given if isinstance(argument.head, int)]
+    rank = ranks[0] if ranks else given[-1 - len(kinds)]
+    if kinds:
+        return rank, kinds[0]
+    if given[-1] != rank:  # a generic kind
+        return rank, given[-1]
+    return rank, Type("Float")
+
+
 def open_generics(parameters: list[Node]) -> dict[str, Type]:
-    return {each.name: Type(Parameter(each.name)) for each in parameters}
+    """Each generic parameter as a blank for `unify` to fill."""
+    return {parameter.name: Type(Parameter(parameter.name)) for parameter in parameters}
 
 
 def unify(declared: Type, actual: Type, found: dict[str, Type]) -> bool:
@@ -207,9 +250,12 @@ def unify(declared: Type, actual: Type, found: dict[str, Type]) -> bool:
 
 
 def substituted(of: Type, generics: Generics) -> Type:
+    """The type with its open parameters filled in."""
     if type(of.head) is Parameter:
         return generics.get(of.head, ANY)
-    return of._replace(arguments=tuple(substituted(each, generics) for each in of.arguments)) if of.arguments else of
+    if not of.arguments:
+        return of
+    return of._replace(arguments=tuple(substituted(argument, generics) for argument in of.arguments))
 
 
 def merged(first: Type, second: Type) -> Type:
