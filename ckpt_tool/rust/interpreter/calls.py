@@ -13,6 +13,7 @@ from ckpt_tool.rust.interpreter.functions import Target, build, call, constant, 
 from ckpt_tool.rust.interpreter.iteration import is_iterator
 from ckpt_tool.rust.interpreter.library.call import Call, invoke
 from ckpt_tool.rust.interpreter.library.dispatch import library_constant, library_function, library_method
+from ckpt_tool.rust.interpreter.library.registry import run_function, run_method
 from ckpt_tool.rust.interpreter.members import is_inherent, members_of
 from ckpt_tool.rust.interpreter.places import locate
 from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Ref, Unknown, Value, type_of
@@ -133,9 +134,12 @@ def _call_path(frame: Frame, node: Node, callee: Node, arguments: Arguments, exp
         return _call_one_of(frame, node, found, arguments, expected, turbofish)
     passes_on = name in ("Some", "Ok") or owner.wrapper or owner.head in ("Box", "Arc", "Param", "RunningState")
     values = arguments(lambda _: (expected.item if name in ("Some", "Ok") else expected) if passes_on else ANY)
-    result = derived_function(frame, node, expected if owner.head == "Default" else owner, name, values)
+    library_call = Call(frame, node, name, values, expected, tuple(map(frame.type, turbofish)), owner=owner)
+    result = run_function(library_call)
     if result is None:
-        result = library_function(Call(frame, node, name, values, expected, tuple(map(frame.type, turbofish))), owner)
+        result = derived_function(frame, node, expected if owner.head == "Default" else owner, name, values)
+    if result is None:
+        result = library_function(library_call, owner)
     if result is None and values and _is_library_type(owner):
         return _as_method(frame, node, name, values, expected)
     return unknown_call(frame, node, values) if result is None else result
@@ -202,8 +206,11 @@ def call_method(
 
     def on(value: Value) -> Value:
         result = derived_method(frame, node, value, name, values)
+        library_call = Call(frame, node, name, values, expected, given, value, place)
         if result is None:
-            result = library_method(Call(frame, node, name, values, expected, given, value, place))
+            result = run_method(library_call)
+        if result is None:
+            result = library_method(library_call)
         return unknown_call(frame, node, [place or value, *values], value) if result is None else result
 
     value = frame.opened(receiver)

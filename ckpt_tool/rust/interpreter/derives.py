@@ -1,6 +1,6 @@
 """What `#[derive(Config)]`, `#[derive(Default)]` and `#[derive(new)]` write, and the conversions of `From`."""
 
-from ckpt_tool.core.schema import UnknownReason
+from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.items import Field, Function, TypeDef
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import ANY, Type, TypeReader
@@ -10,12 +10,15 @@ from ckpt_tool.rust.interpreter.functions import Target, build, call, overload
 from ckpt_tool.rust.interpreter.members import is_inherent, members_of
 from ckpt_tool.rust.interpreter.numbers import cast
 from ckpt_tool.rust.interpreter.parts import repeated
+from ckpt_tool.rust.interpreter.text import PATH, STRING, retyped
 from ckpt_tool.rust.interpreter.values import (
     NONE,
+    FileContent,
     Items,
     Many,
     Record,
     Tensor,
+    Text,
     Unknown,
     Value,
     float_literal,
@@ -73,7 +76,8 @@ def derived_function(frame: Frame, node: Node, of: Type, name: str, arguments: l
         return None
     if name in ("load", "load_binary") and "Config" in definition.derives:
         supplied = frame.run.watcher.supplies(frame, of, None)
-        return ok(supplied or Unknown(UnknownReason(f"{node.excerpt()} reads a file", node.place, CONFIG_HINT), of))
+        reason = UnknownReason(f"{node.excerpt()} reads a file", node.place, CONFIG_HINT, ReasonKind.CONFIG_FILE)
+        return ok(supplied or Unknown(reason, of))
     if name != "new" or definition.is_enum or not definition.derives & {"Config", "new"}:
         return None
     required, types = config_arguments(frame.types, of), frame.types.variants(of)[None]
@@ -136,6 +140,10 @@ def _own_default(frame: Frame, node: Node, of: Type, definition: TypeDef) -> Val
 def convert(frame: Frame, node: Node, value: Value, to: Type) -> Value:
     """`value.into()`."""
     own = type_of(value)
+    if isinstance(value, FileContent) and not isinstance(to.head, TypeDef):
+        return value
+    if isinstance(value, str | Text) and to.head in ("String", "PathBuf", "Path"):
+        return retyped(value, STRING if to.head == "String" else PATH) or value
     if to.head is None:
         doubt = frame.doubt(value, node)
         return Unknown(doubt, ANY, lambda wanted: convert(frame, node, value, wanted))

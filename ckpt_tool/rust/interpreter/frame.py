@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from ckpt_tool.core.schema import UnknownReason
+from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.items import Constant, Function, Scope
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.index.types import ANY, Generics, Type, TypeReader
@@ -127,8 +127,10 @@ class Frame:
     def bind(self, name: str, value: Value, is_mutable: bool) -> None:
         self.variables[name] = self.machine.new_local(value) if is_mutable else value
 
-    def unknown(self, node: Node, why: str = "could not be worked out", of: Type = ANY) -> Unknown:
-        return Unknown(UnknownReason(f"{node.excerpt()} {why}", node.place), of)
+    def unknown(
+        self, node: Node, why: str = "could not be worked out", of: Type = ANY, kind: ReasonKind = ReasonKind.OTHER
+    ) -> Unknown:
+        return Unknown(UnknownReason(f"{node.excerpt()} {why}", node.place, kind=kind), of)
 
     def doubt(self, value: Value, node: Node) -> UnknownReason:
         """Why `value`, which `node` came to, is of no use."""

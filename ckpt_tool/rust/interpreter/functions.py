@@ -3,7 +3,7 @@
 from itertools import chain, repeat
 from typing import NamedTuple
 
-from ckpt_tool.core.schema import UnknownReason
+from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.attributes import attributed
 from ckpt_tool.rust.index.items import Constant, Function, TypeDef, generics_of
 from ckpt_tool.rust.index.names import INTEGER_TYPES
@@ -93,9 +93,9 @@ def call(frame: Frame, node: Node, target: Target, arguments: list[Value]) -> Va
         generics["Self"] = merged(generics.get("Self", ANY), substituted(frame.types.subject(function.owner), generics))
     returns = substituted(its.returns, generics)
     if why := _obstacle(frame, function):
-        unknown = frame.unknown(node, why, returns)
-        machine.forget(arguments, unknown.doubt)
-        return unknown
+        return _passed_over(frame, arguments, frame.unknown(node, why, returns))
+    if not run.watcher.enters(frame, function):
+        return _passed_over(frame, arguments, frame.unknown(node, NOT_FOLLOWED, returns, ReasonKind.NOT_FOLLOWED))
     given = [
         coerce(run.watcher.supplies(frame, each.type, function) or argument, substituted(each.type, generics))
         for each, argument in zip(its.parameters, chain(arguments, repeat(_lacking(node))), strict=False)
@@ -114,6 +114,11 @@ def call(frame: Frame, node: Node, target: Target, arguments: list[Value]) -> Va
         machine.modules_built += is_module_constructor
     run.watcher.sees_result(frame, given, result)
     frame.saw(result, node)
+    return result
+
+
+def _passed_over(frame: Frame, arguments: list[Value], result: Unknown) -> Unknown:
+    frame.machine.forget(arguments, result.doubt)
     return result
 
 
@@ -156,7 +161,7 @@ def _obstacle(frame: Frame, function: Function) -> str | None:
         earlier = [doubts for each, doubts in zip(run.calls, run.doubts_at_call, strict=True) if each is function]
         if len({*earlier, frame.machine.open_forks + len(frame.machine.exits)}) > _RECURSIONS_IN_DOUBT:
             return "calls itself an unknown number of times"
-    return None if run.watcher.enters(frame, function) else NOT_FOLLOWED
+    return None
 
 
 def constant(frame: Frame, item: Constant, generics: Generics) -> Value:

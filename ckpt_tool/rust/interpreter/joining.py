@@ -5,6 +5,7 @@ from functools import reduce
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, merged
+from ckpt_tool.rust.interpreter.text import common_end
 from ckpt_tool.rust.interpreter.values import (
     Cell,
     Closure,
@@ -18,6 +19,7 @@ from ckpt_tool.rust.interpreter.values import (
     Size,
     Symbol,
     Tensor,
+    Text,
     Unknown,
     Value,
     type_of,
@@ -58,6 +60,8 @@ class Joiner:
             return a if is_same else Many(item, length, "list" if a.kind == "list" else "iterator")
         if isinstance(a, Tensor) and isinstance(b, Tensor):
             return self._tensors(a, b)
+        if isinstance(a, str | Text) and isinstance(b, str | Text):
+            return common_end(a, b, self.doubt, type_of(a))
         self.lost += [a, b]
         if isinstance(a, Unknown) and a.finish is None:
             return a

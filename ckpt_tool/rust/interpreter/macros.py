@@ -10,6 +10,7 @@ from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.control import fail
 from ckpt_tool.rust.interpreter.expansion import expand, free_names
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
+from ckpt_tool.rust.interpreter.library.registry import run_macro
 from ckpt_tool.rust.interpreter.machine import Leave
 from ckpt_tool.rust.interpreter.values import UNIT, Unknown, Value
 from ckpt_tool.rust.syntax import Node, origin_of, parse_expression, segments
@@ -26,6 +27,8 @@ def _macro(frame: Frame, node: Node, expected: Type) -> Value:
     definitions = frame.run.project.macros.get(name, [])
     if definitions:
         return _users_macro(frame, node, definitions, expected)
+    if (known := run_macro(frame, node, name, expected)) is not None:
+        return known
     if name in _PANICS:
         raise Leave("stop", frame.unknown(node, "is reached, so the program would panic"))
     if name == "bail":

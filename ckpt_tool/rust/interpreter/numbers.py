@@ -11,6 +11,7 @@ from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.coercion import integer
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.shapes import broadcast
+from ckpt_tool.rust.interpreter.text import concatenated, pieces_of
 from ckpt_tool.rust.interpreter.values import (
     Float,
     Items,
@@ -18,6 +19,7 @@ from ckpt_tool.rust.interpreter.values import (
     Record,
     Symbol,
     Tensor,
+    Text,
     TypedInt,
     Unknown,
     Value,
@@ -106,6 +108,9 @@ def arithmetic(frame: Frame, node: Node, symbol: str, a: Value, b: Value) -> Val
         result = on_integers(_ON_INTEGERS[symbol], a, b, like=(a,) if symbol in ("<<", ">>") else ())
     elif isinstance(a, Float) and isinstance(b, Float) and symbol in _ON_FLOATS:
         result = on_floats(_ON_FLOATS[symbol], a, b)
+    elif symbol == "+" and (isinstance(a, str | Text) or isinstance(b, str | Text)):
+        doubt = frame.unknown(node).doubt
+        result = concatenated([*pieces_of(a, doubt), *pieces_of(b, doubt)])
     elif isinstance(tensor := frame.opened(a), Tensor):
         result = broadcast(tensor, frame.opened(b))
     elif isinstance(tensor := frame.opened(b), Tensor):

@@ -4,6 +4,7 @@ from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type, TypeReader
 from ckpt_tool.rust.interpreter.joining import Joiner, refs_in
 from ckpt_tool.rust.interpreter.values import (
+    FileContent,
     Items,
     Many,
     OneOf,
@@ -50,6 +51,8 @@ def part_of(types: TypeReader, value: Value, key: str | Value) -> Value:
     value = opened(types, value)
     if isinstance(value, Unknown):
         return value.of()
+    if isinstance(value, FileContent | str) and isinstance(key, Range) and key.start is None and key.stop is None:
+        return value
     if isinstance(key, str):
         variant, _, name = key.rpartition("::")
         for option in value.options if isinstance(value, OneOf) else (value,):

@@ -12,6 +12,7 @@ from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.index.types import Generics, TypeReader
 from ckpt_tool.rust.interpreter import calls, expressions, loops, macros  # noqa: F401 (they register their syntax)
 from ckpt_tool.rust.interpreter.frame import Frame, Memory, Run, Watcher
+from ckpt_tool.rust.interpreter.library import files, paths, strings  # noqa: F401 (plug-ins)
 from ckpt_tool.rust.interpreter.machine import Leave, Machine, OutOfSteps
 from ckpt_tool.rust.interpreter.values import Unknown, Value
 from ckpt_tool.rust.syntax import Malformed, Node

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.syntax import Node
@@ -36,6 +37,35 @@ class TypedInt(int):
     """An integer that is known not to be a `usize`."""
 
     type: str
+
+
+class PathString(str):
+    """A `Path` or a `PathBuf` that is known."""
+
+    __slots__ = ()
+
+
+@dataclass(slots=True, eq=False)
+class Text:
+    """A string or a path that is known in part, such as `format!("{folder}/config.json")`."""
+
+    pieces: tuple[str | Unknown, ...]
+    type: Type
+
+    @property
+    def doubt(self) -> UnknownReason:
+        return next(piece.doubt for piece in self.pieces if isinstance(piece, Unknown))
+
+
+@dataclass(slots=True, eq=False)
+class FileContent:
+    """The bytes or the text of a file, or a reader of it. The file is opened only when something needs its content."""
+
+    path: "Value"
+    place: Place | None
+    """Where the program reads it."""
+    is_embedded: bool = False
+    """By `include_str!` or `include_bytes!`. The path is then absolute."""
 
 
 class Float(NamedTuple):
@@ -134,7 +164,9 @@ class Symbol(NamedTuple):
 
 
 Value: TypeAlias = (
-    int | str | Float | Record | OneOf | Items | Many | Range | Cycle | Tensor | Ref | Closure | Symbol | Unknown
+    (int | Float | str | Text | FileContent | Symbol | Tensor)
+    | (Record | OneOf | Items | Many | Range | Cycle)
+    | (Ref | Closure | Unknown)
 )
 
 UNIT = Items((), "tuple")
@@ -204,7 +236,7 @@ def type_of(value: Value, depth: int = _TYPE_DEPTH) -> Type:
             return ANY
         case Record(Type("Option" | "Result" as head), "Some" | "Ok", fields):
             return Type(head, (type_of(fields["0"], depth - 1),))
-        case Record() | Unknown():
+        case Record() | Unknown() | Text():
             return value.type
         case OneOf():
             return value.options[0].type
@@ -221,7 +253,7 @@ def type_of(value: Value, depth: int = _TYPE_DEPTH) -> Type:
         case TypedInt():
             return Type(value.type)
         case str():
-            return Type("String")
+            return Type("PathBuf" if isinstance(value, PathString) else "String")
         case Float(wide, narrow) if wide is None or narrow is None:
             return Type("f32" if wide is None else "f64")
     return ANY

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ckpt_tool.rust.index.types import ANY, Type, merged
+from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.values import UNIT, Closure, Ref, Unknown, Value, first_unknown
 from ckpt_tool.rust.syntax import Malformed, Node
@@ -27,6 +28,8 @@ class Call:
     receiver: Value = UNIT
     place: Ref | None = None
     """Where the receiver lives, if it can be changed."""
+    owner: Type = ANY
+    """For a function, the type or the module before its name."""
 
     def raw(self, position: int) -> Value:
         """An argument as it was passed, which may be a `&mut`."""
@@ -36,6 +39,10 @@ class Call:
 
     def argument(self, position: int) -> Value:
         return self.frame.machine.plain(self.raw(position))
+
+    def settled(self, position: int, of: Type) -> Value:
+        """An argument as the type that the function takes, which finishes an `.into()`."""
+        return coerce(self.argument(position), of)
 
     def invoke(self, position: int, *arguments: Value, expected: Type = ANY) -> Value:
         """Call the closure that an argument is."""

@@ -6,8 +6,7 @@ from collections.abc import Callable
 
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.numbers import agreed, divide, on_floats, on_integers
-from ckpt_tool.rust.interpreter.parts import LONGEST_LIST
-from ckpt_tool.rust.interpreter.values import NONE, Float, Items, TypedInt, Value, some, to_f32
+from ckpt_tool.rust.interpreter.values import NONE, Float, TypedInt, Value, some, to_f32
 from ckpt_tool.serde.types import Int
 
 
@@ -68,18 +67,6 @@ _ON_FLOATS: dict[str, Callable[..., float]] = {
     "recip": lambda a: 1 / a,
     "round": _round,
 }
-_ON_STRINGS: dict[str, Callable[..., Value]] = {
-    **dict.fromkeys(("as_str", "to_string"), lambda text: text),
-    "contains": lambda text, part: part in text,
-    "ends_with": str.endswith,
-    "eq": operator.eq,
-    "is_empty": lambda text: not text,
-    "len": lambda text: len(text.encode(errors="replace")),
-    "starts_with": str.startswith,
-    "to_lowercase": str.lower,
-    "to_uppercase": str.upper,
-    "trim": str.strip,
-}
 
 
 def scalar_method(call: Call) -> Value | None:
@@ -91,10 +78,6 @@ def scalar_method(call: Call) -> Value | None:
             result = _integer_method(name, value, numbers)
         elif isinstance(value, Float):
             result = _float_method(name, value, others)
-        elif isinstance(value, str) and name == "chars" and len(value) <= LONGEST_LIST:
-            result = Items(tuple(value), "iterator")
-        elif isinstance(value, str) and name in _ON_STRINGS and all(isinstance(each, str) for each in others):
-            result = _ON_STRINGS[name](value, *others)
     except TypeError:  # the wrong number of arguments
         return None
     is_pure = name in _ON_INTEGERS or name in _ON_FLOATS or name.startswith(("checked_", "saturating_", "to_", "pow"))

@@ -1,0 +1,151 @@
+"""Where a plug-in module says what a library's functions, methods and macros do.
+
+    @function("fs", "read_to_string")
+    def _read(call: Call) -> Value | None:
+        return ok(FileContent(call.argument(0), call.node.place))
+
+A handler returns None for a call that it does not know, and the next one is tried. The user's own code comes first.
+A library's object is a `Record` of a type that is only a name, such as `Record(Type("PytorchStore"), None, fields)`.
+
+The owner of a function or a method is named by:
+
+    "Vec", "fs", "PytorchStore"          the last name, for a type or a module of Rust or Burn
+    "serde_json", "serde_json::Value"    the crate and the last name, for any other crate
+    derives("Module")                    a derive, for the user's types and for Burn's layers
+    INTEGER, FLOAT, LIST, ...            the kind of value
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from ckpt_tool.rust.index.items import TypeDef
+from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.interpreter.frame import Frame
+from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.values import (
+    Cycle,
+    FileContent,
+    Float,
+    Items,
+    Many,
+    Range,
+    Record,
+    Tensor,
+    Unknown,
+    Value,
+    type_of,
+)
+from ckpt_tool.rust.syntax import Node
+
+Handler = Callable[[Call], Value | None]
+MacroHandler = Callable[[Frame, Node, Type], Value | None]
+Owners = str | tuple[str, ...]
+
+INTEGER = "an integer or a bool"
+FLOAT = "a float"
+LIST = "a Vec, an array or a tuple"
+ITERATOR = "an iterator or a range"
+FILE_CONTENT = "the content of a file"
+UNKNOWN = "an unknown value"
+ANY_OWNER = "anything"
+ANY_NAME = "*"
+
+_Table = dict[tuple[str, str], list[Handler]]
+_FUNCTIONS: _Table = {}
+_METHODS: _Table = {}
+_MACROS: dict[str, MacroHandler] = {}
+_OWNER_BY_CLASS: dict[type, str] = {
+    Float: FLOAT,
+    Tensor: "Tensor",
+    Range: ITERATOR,
+    Cycle: ITERATOR,
+    FileContent: FILE_CONTENT,
+}
+
+
+def derives(name: str) -> str:
+    """The owner that stands for every type with this derive."""
+    return f"derive({name})"
+
+
+def function(owners: Owners, *names: str) -> Callable[[Handler], Handler]:
+    """Register a handler for `owner::name(...)`."""
+    return _registering(_FUNCTIONS, owners, names)
+
+
+def method(owners: Owners, *names: str) -> Callable[[Handler], Handler]:
+    """Register a handler for `value.name(...)`."""
+    return _registering(_METHODS, owners, names)
+
+
+def macro(*names: str) -> Callable[[MacroHandler], MacroHandler]:
+    """Register a handler for `name!(...)`. It gets the call's syntax, and the type that is expected of it."""
+
+    def register(handler: MacroHandler) -> MacroHandler:
+        _MACROS.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+def _registering(table: _Table, owners: Owners, names: tuple[str, ...]) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        for owner in (owners,) if isinstance(owners, str) else owners:
+            for name in names:
+                # The latest comes first, so that a plug-in can refine what the interpreter knows.
+                table.setdefault((owner, name), []).insert(0, handler)
+        return handler
+
+    return register
+
+
+def run_function(call: Call) -> Value | None:
+    """What `call.owner::name(...)` gives, or None if no plug-in knows."""
+    return _first_answer(_FUNCTIONS, owners_of_type(call.owner.wrapper or call.owner.head), call)
+
+
+def run_method(call: Call) -> Value | None:
+    """What `call.receiver.name(...)` gives, or None if no plug-in knows."""
+    return _first_answer(_METHODS, _owners_of_value(call.receiver), call)
+
+
+def run_macro(frame: Frame, node: Node, name: str, expected: Type) -> Value | None:
+    """What a macro call gives, or None if no plug-in knows."""
+    handler = _MACROS.get(name)
+    return handler(frame, node, expected) if handler else None
+
+
+def _first_answer(table: _Table, owners: tuple[str, ...], call: Call) -> Value | None:
+    for name in (call.name, ANY_NAME):
+        for owner in (*owners, ANY_OWNER):
+            for handler in table.get((owner, name), ()):
+                result = handler(call)
+                if result is not None:
+                    return result
+    return None
+
+
+@lru_cache(maxsize=256)
+def owners_of_type(head: TypeDef | str | int | None) -> tuple[str, ...]:
+    """The names under which plug-ins know a type."""
+    if isinstance(head, TypeDef):
+        by_derive = tuple(derives(name) for name in sorted(head.derives))
+        return (head.name, *by_derive) if head.is_burns else by_derive
+    if not isinstance(head, str):
+        return ()
+    crate, *rest = head.split("::")
+    return (f"{crate}::{rest[-1]}",) if rest else (crate,)
+
+
+def _owners_of_value(value: Value) -> tuple[str, ...]:
+    if isinstance(value, Record):
+        return owners_of_type(value.type.head)
+    if isinstance(value, Items | Many):
+        return (ITERATOR,) if value.kind == "iterator" else (LIST,)
+    if isinstance(value, int):
+        return (INTEGER,)
+    if isinstance(value, Unknown):
+        return (*owners_of_type(value.type.head), UNKNOWN)
+    if type(value) in _OWNER_BY_CLASS:
+        return (_OWNER_BY_CLASS[type(value)],)
+    return owners_of_type(type_of(value).head)
