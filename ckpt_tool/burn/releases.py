@@ -99,6 +99,9 @@ PYTORCH_STREAMS = Span(BurnVersion(0, 21))
 """`PytorchStore` reads the format from before PyTorch 1.6."""
 NEW_PYTORCH_READER = Span(BurnVersion(0, 22))
 """`PytorchStore`'s rewritten reader, which follows strides and looks inside lists and modules."""
+FILTERS_ON_PATHS = Span(20)
+"""Every store tests its filter on the model's paths. Earlier `PytorchStore` tested the file's keys, and
+`SafetensorsStore` nothing."""
 FILTERED_IS_NOT_MISSING = Span(23)
 """A parameter that a store's filter leaves out need not be in the file."""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from ckpt_tool.burn import releases
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
@@ -25,6 +26,9 @@ class Reader(StrEnum):
     BY_HAND = "code of its own"
     """The program reads the tensors itself, and assigns them one by one."""
 
+
+IMPORTERS = (Reader.PYTORCH_RECORDER, Reader.SAFETENSORS_RECORDER)
+"""burn-import's recorders. They fill the model's record, and look nothing up as a store does."""
 
 Precision = Literal["half", "full", "double"]
 
@@ -119,8 +123,8 @@ def plain_load(reader: Reader, burn: BurnVersion) -> Load:
     if reader is Reader.MODULE_RECORD:
         return Load(reader, allow_unused=False)
     if reader is Reader.PYTORCH_STORE:
-        rewrites = burn.at_least(20)
+        rewrites = burn in releases.PYTORCH_PATH_REWRITES
         return Load(reader, adapters=(PYTORCH_TO_BURN,), map_indices_contiguous=rewrites, skip_enum_variants=rewrites)
-    if reader in (Reader.PYTORCH_RECORDER, Reader.SAFETENSORS_RECORDER):
-        return Load(reader, adapters=(PYTORCH_TO_BURN,), map_indices_contiguous=True, skip_enum_variants=True)
+    if reader in IMPORTERS:
+        return Load(reader, adapters=(PYTORCH_TO_BURN,))
     return Load(reader)
