@@ -1,4 +1,15 @@
-"""Burnpack: `NRUB`, a u16 version, a u32 length, a CBOR header, then data."""
+"""Burnpack, Burn's own format since 0.19.
+
+    4 bytes   NRUB
+    2 bytes   the version, 1; numbers are little-endian
+    4 bytes   N
+    N bytes   CBOR: {"tensors": {NAME: {"dtype", "shape", "data_offsets": [start, end], "param_id"}},
+                     "metadata": {text: text}, "scalars": {NAME: {"Int" | "UInt" | "Float" | "Bool": value}}}
+    zeros     up to a multiple of 256
+    the rest  the tensors, row-major, each starting on a multiple of 256
+
+Offsets count from the start of the data. Up to 0.20.0-pre.4 there were no zeros anywhere, under the same version.
+"""
 
 import json
 import struct
@@ -10,16 +21,18 @@ import cbor2
 from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility, Role, Scalar
 from ckpt_tool.core.dtype import BY_BOOL_STORE, BY_LABEL, DType
-from ckpt_tool.core.errors import corrupt, foreign, over_limit, truncated
+from ckpt_tool.core.errors import corrupt, foreign, over_limit
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.tensor import Cast, Store, Tensor
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.formats.damage import cut_short, read_header, too_long
 from ckpt_tool.formats.entries import Table, read_metadata, read_table, require_text, table_tensors
 from ckpt_tool.formats.header_limits import require_sparse_cbor
-from ckpt_tool.formats.layout import Layout, Piece, length_of, require_writable
+from ckpt_tool.formats.layout import Layout, Piece, length_of, require_as_planned, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
 from ckpt_tool.formats.quantized import scheme_obstacles
 
+_MAGIC = b"NRUB"
 _PREAMBLE = struct.Struct("<4sHI")
 _ALIGNMENT = 256
 _ALIGNED_SINCE = BurnVersion(0, 20, 0, pre=5)
@@ -33,28 +46,28 @@ _SCALAR_RANGES = {"Int": range(-(2**63), 2**63), "UInt": range(2**64)}
 _TAGS = (*range(6), 25, 28, 29, 30, 35, 36, 37, 52, 54, 100, 256, 258, 260, 261, 1004, 43000)
 
 
+def recognises(head: bytes) -> bool:
+    """Whether the file starts with burnpack's magic number."""
+    return head.startswith(_MAGIC)
+
+
 def read(store: Store) -> Checkpoint:
+    """Read the header, and work out which of the two layouts the data has."""
     file = store.name
-    _, version, length = _PREAMBLE.unpack(store.read(0, _PREAMBLE.size))
+    _, version, length = _PREAMBLE.unpack(read_header(store, 0, _PREAMBLE.size))
     if version > 1:
         raise foreign(file, f"this is burnpack version {version}, and ckpt reads version 1", "Upgrade ckpt-tool.")
     if length > limits.HEADER_BYTES:
         raise over_limit(file, "the size of the header", length, limits.HEADER_BYTES)
-    header = _parse(file, store.read(_PREAMBLE.size, length))
+    header = _parse(file, read_header(store, _PREAMBLE.size, length))
     metadata = read_metadata(file, header.get("metadata", {}))
     scalars = _read_scalars(file, header.get("scalars", {}))
     table = read_table(file, header["tensors"], _dtype_of)
     header_end = _PREAMBLE.size + length
     base = _data_start(store, header_end, table, BurnVersion.parse(writer_of(metadata) or ""))
-    ids = [entry[5].get("param_id") for entry in table.entries]
-    tensors = table_tensors(table, store, base, ids)
-    for (_, _, name, _, dtype, descriptor), param_id in zip(table.entries, ids, strict=True):
-        if param_id is not None and not (type(param_id) is int and 0 <= param_id < 2**64):
-            raise corrupt(file, f"the id of {name} is not a 64-bit number", [name])
-        if dtype is DType.QFLOAT:
-            tensors[name] = tensors[name]._replace(scheme=_plain_scheme(file, name, descriptor["dtype"]["QFloat"]))
-    has_ids = ids.count(None) < len(ids)
-    return Checkpoint(
+    tensors = _tensors(table, store, base)
+    has_ids = any(tensor.param_id is not None for tensor in tensors.values())
+    checkpoint = Checkpoint(
         file,
         "burnpack",
         tensors,
@@ -67,6 +80,27 @@ def read(store: Store) -> Checkpoint:
         scalars=scalars,
         incompatibilities=(*_spelling_obstacles(table, header_end, base), *incompatibilities(tensors)),
     )
+    # Burn ignores what follows aligned data. After packed data, it would let a newer release read the file shifted.
+    if base % _ALIGNMENT and store.size > base + table.data_size:
+        raise too_long(checkpoint, base + table.data_size, store.size)
+    return checkpoint
+
+
+def read_back(store: Store, layout: Layout) -> None:
+    """Find every tensor where it was meant to be."""
+    require_as_planned(layout, store, read(store).tensors)
+
+
+def _tensors(table: Table, store: Store, base: int) -> dict[str, Tensor]:
+    ids = [entry[5].get("param_id") for entry in table.entries]
+    tensors = table_tensors(table, store, base, ids)
+    for (_, _, name, _, dtype, descriptor), param_id in zip(table.entries, ids, strict=True):
+        if param_id is not None and not (type(param_id) is int and 0 <= param_id < 2**64):
+            raise corrupt(store.name, f"the id of {name} is not a 64-bit number", [name])
+        if dtype is DType.QFLOAT:
+            scheme = _plain_scheme(store.name, name, descriptor["dtype"]["QFloat"])
+            tensors[name] = tensors[name]._replace(scheme=scheme)
+    return tensors
 
 
 def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, ...]:
@@ -101,9 +135,11 @@ def _parse(file: str, raw: bytes) -> dict[str, Any]:
 def _dtype_of(spelling: Any) -> DType | None:
     if type(spelling) is str:
         return _SPELLINGS.get(spelling)
-    if type(spelling) is dict and len(spelling) == 1:
-        return DType.QFLOAT if "QFloat" in spelling else BY_BOOL_STORE.get(spelling.get("Bool", ""))
-    return None
+    if type(spelling) is not dict or len(spelling) != 1:
+        return None
+    if "QFloat" in spelling:
+        return DType.QFLOAT
+    return BY_BOOL_STORE.get(spelling.get("Bool", ""))
 
 
 def _plain_scheme(file: str, name: str, scheme: Any) -> Any:
@@ -121,7 +157,9 @@ def _read_scalars(file: str, entries: Any) -> dict[str, Scalar]:
     require_text(file, entries, "a scalar's name")
     scalars = {}
     for name, entry in entries.items():
-        tag, value = next(iter(entry.items())) if isinstance(entry, dict) and len(entry) == 1 else ("", None)
+        tag, value = "", None
+        if isinstance(entry, dict) and len(entry) == 1:
+            ((tag, value),) = entry.items()
         if type(value) is not _SCALAR_TYPES.get(tag) or (tag in _SCALAR_RANGES and value not in _SCALAR_RANGES[tag]):
             raise corrupt(file, f"the scalar {name} is not a valid Int, UInt, Float or Bool")
         scalars[name] = Scalar(tag, value)  # type: ignore[arg-type]
@@ -132,7 +170,8 @@ def _role(tensors: Mapping[str, Tensor], scalars: Mapping[str, Scalar]) -> Role:
     if tensors:
         keyed_by_id = all(name.startswith(f"{tensor.param_id}.") for name, tensor in tensors.items())
         return "optimizer" if keyed_by_id else "weights"
-    return "scheduler" if scalars and all(is_index(name.partition(".")[0]) for name in scalars) else "weights"
+    keyed_by_group = all(is_index(name.partition(".")[0]) for name in scalars)
+    return "scheduler" if scalars and keyed_by_group else "weights"
 
 
 def _aligned(offset: int) -> int:
@@ -141,25 +180,23 @@ def _aligned(offset: int) -> int:
 
 def _data_start(store: Store, header_end: int, table: Table, writer: BurnVersion | None) -> int:
     """Up to 0.20.0-pre.4 the data follows the header at once. Nothing marks that, so weigh what the file shows."""
-    start = _aligned(header_end)
-    if start == header_end or not table.data_size:
-        return start
-    padding_is_data = any(store.read(header_end, min(start, store.size) - header_end))
-    looks_packed = not table.has_gaps and (
-        padding_is_data
-        or any(entry[0] % _ALIGNMENT for entry in table.entries)
-        or (writer is not None and writer < _ALIGNED_SINCE)
-    )
-    if store.size >= start + table.data_size:
-        if padding_is_data:
-            raise corrupt(store.name, "there are stray bytes between its header and its data, or after its end")
-        return start
-    expected = (header_end if looks_packed else start) + table.data_size
+    aligned_start = _aligned(header_end)
+    if aligned_start == header_end or not table.data_size:
+        return aligned_start
+    padding_is_data = any(store.read(header_end, min(aligned_start, store.size) - header_end))
+    if store.size >= aligned_start + table.data_size and not padding_is_data:
+        return aligned_start
+    has_unaligned_tensor = any(start % _ALIGNMENT for start, *_ in table.entries)
+    has_old_writer = writer is not None and writer < _ALIGNED_SINCE
+    header_says_packed = not table.has_gaps and (has_unaligned_tensor or has_old_writer)
+    is_packed = header_says_packed or (padding_is_data and not table.has_gaps)
+    start = header_end if is_packed else aligned_start
+    expected = start + table.data_size
     if store.size < expected:
-        raise truncated(store.name, expected, store.size)
-    if store.size > expected:
-        raise corrupt(store.name, f"its size fits neither layout: expected {expected:,} bytes, found {store.size:,}")
-    return header_end
+        raise cut_short(store, expected, table.names_past(store.size - start))
+    if header_says_packed or (is_packed and store.size == expected):
+        return header_end
+    raise corrupt(store.name, "there are stray bytes between its header and its data, or after its end")
 
 
 def _spelling_obstacles(table: Table, header_end: int, base: int) -> list[Incompatibility]:
@@ -168,7 +205,7 @@ def _spelling_obstacles(table: Table, header_end: int, base: int) -> list[Incomp
         found.append(Incompatibility("its data is not aligned, as Burn 0.19 wrote it", since=_ALIGNED_SINCE))
     elif base != header_end and table.data_size:
         found.append(Incompatibility("Burn 0.19 reads aligned data shifted, without an error", before=_ALIGNED_SINCE))
-    bools = {name: each["dtype"] == "Bool" for _, _, name, _, dtype, each in table.entries if dtype.kind == "bool"}
+    bools = {name: entry["dtype"] == "Bool" for _, _, name, _, dtype, entry in table.entries if dtype.kind == "bool"}
     if names := tuple(name for name, plain in bools.items() if plain):
         found.append(Incompatibility("it spells Bool as Burn 0.20 and older do", since=_BOOL_STORES_SINCE, names=names))
     if names := tuple(name for name, plain in bools.items() if not plain):
@@ -179,6 +216,7 @@ def _spelling_obstacles(table: Table, header_end: int, base: int) -> list[Incomp
 
 
 def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
+    """Plan the file as this release of Burn would write it."""
     require_writable(checkpoint, "burnpack", {*_SPELLING_OF, *BY_BOOL_STORE.values(), DType.QFLOAT})
     aligned = burn >= _ALIGNED_SINCE
     descriptors: dict[str, dict[str, Any]] = {}
@@ -193,7 +231,7 @@ def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
             descriptors[name]["param_id"] = tensor.param_id
         pieces.append((name, tensor, start, end - start))
     header = _encode_header(descriptors, _metadata(checkpoint, burn), checkpoint.scalars)
-    head = _PREAMBLE.pack(b"NRUB", 1, len(header)) + header
+    head = _PREAMBLE.pack(_MAGIC, 1, len(header)) + header
     base = _aligned(len(head)) if aligned else len(head)
     placed = [Piece(name, tensor, base + start, length) for name, tensor, start, length in pieces]
     return Layout("burnpack", head, placed, base + end)

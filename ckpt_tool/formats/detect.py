@@ -1,9 +1,8 @@
-"""Recognise a file by its content, and open it."""
+"""Tell by its content what a file is: a checkpoint, a manifest, a shard index, a config or Rust source."""
 
 import json
 import os
 import re
-from collections.abc import Callable
 from typing import Any, Literal
 
 from ckpt_tool.core import limits
@@ -13,14 +12,16 @@ from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.core.text import decode_text, detect_encoding
 from ckpt_tool.core.wording import some
-from ckpt_tool.formats import safetensors
 from ckpt_tool.formats.header_limits import require_sparse_json
+from ckpt_tool.formats.registry import HEAD_BYTES, SUFFIXES, reader_for
 from ckpt_tool.storage.stores import open_store
 
-_HEAD_BYTES = 1024
-_WEIGHT_SUFFIXES = (".bpk", ".safetensors", ".mpk", ".gz", ".pt", ".pth", ".ckpt", ".bin")
+# Most .json files are configs.
+_WEIGHT_SUFFIXES = (*(suffix for suffix in SUFFIXES if suffix != ".json"), ".gz")
+_SHORTEST_CHECKPOINT = 10
 _READABLE = "ckpt reads burnpack, safetensors, PyTorch files, Burn's old records, manifests, configs and Rust source."
 _RUST = re.compile(r"^\s*(#!?\[|(pub(\(\w+\))? )?(use|mod|struct|enum|fn|impl)\b)", re.MULTILINE)
+_JSON_OBJECT = r"(\s|//[^\n]*\n|/\*[^*]*\*/)*\{"
 _MANIFEST_OR_INDEX = (
     r'"ckpt"\s*:\s*"?\d+"?\s*[,}]|"type"\s*:\s*"manifest"|"weight_map"\s*:'
     r'|"tensors"\s*:\s*\{\s*"[^"]*"\s*:\s*\{\s*"(shape|dtype)"'
@@ -38,10 +39,14 @@ _IMPOSTORS = [
 
 
 def open_checkpoint(location: str) -> Checkpoint:
-    return read_checkpoint(open_store(checkpoint_in(location) if os.path.isdir(location) else location))
+    """Open a checkpoint or a manifest, given its path, its URL or its folder."""
+    if os.path.isdir(location):
+        location = checkpoint_in(location)
+    return read_checkpoint(open_store(location))
 
 
 def read_checkpoint(store: Store) -> Checkpoint:
+    """Read a checkpoint or a manifest, and refuse anything else."""
     found = read_any(store)
     if isinstance(found, str):
         what = "Rust source" if found == "model" else "a config"
@@ -51,13 +56,13 @@ def read_checkpoint(store: Store) -> Checkpoint:
 
 def read_any(store: Store) -> Checkpoint | Literal["config", "model"]:
     """A checkpoint or a manifest, or else which other kind of thing the file is."""
-    head = store.read(0, min(store.size, _HEAD_BYTES))
-    if reader := _reader_for(head):
-        return reader(store)
+    head = _head(store)
+    if reader := reader_for(head):
+        return reader.read(store)
     opening = head.decode(detect_encoding(head), "replace").lstrip()
     if store.name.endswith((".rs", "Cargo.toml")):
         return "model"
-    if re.match(r"(\s|//[^\n]*\n|/\*[^*]*\*/)*\{", opening):
+    if re.match(_JSON_OBJECT, opening):
         return _read_json(store)
     if _RUST.search(opening) and "\0" not in opening and not store.name.endswith(_WEIGHT_SUFFIXES):
         return "model"
@@ -82,27 +87,14 @@ def checkpoint_in(folder: str) -> str:
     raise foreign(folder, "this folder holds no checkpoint, training run or Rust source", "Check the path.")
 
 
-def _reader_for(head: bytes) -> Callable[[Store], Checkpoint] | None:
-    """Readers are imported one by one, the commonest first, because each costs start-up time."""
-    if head.startswith(b"NRUB"):
-        from ckpt_tool.formats import burnpack
-
-        return burnpack.read
-    if safetensors.recognises(head):
-        return safetensors.read
-    from ckpt_tool.formats.records import reader as legacy
-
-    if legacy.recognises(head):
-        return legacy.read
-    from ckpt_tool.formats.pytorch import reader as pytorch
-
-    return pytorch.read if pytorch.recognises(head) else None
+def _head(store: Store) -> bytes:
+    return store.read(0, min(store.size, HEAD_BYTES))
 
 
 def _read_shard(store: Store) -> Checkpoint:
-    head = store.read(0, min(store.size, _HEAD_BYTES))
-    if reader := _reader_for(head):
-        return reader(store)
+    head = _head(store)
+    if reader := reader_for(head):
+        return reader.read(store)
     raise _unrecognised(store, head.decode(errors="replace").lstrip())
 
 
@@ -114,36 +106,41 @@ def _read_json(store: Store) -> Checkpoint | Literal["config"]:
     require_sparse_json(store.name, text)
     # A config is for its own reader to judge, so a syntax error matters here only in one of ours.
     if re.search(_MANIFEST_OR_INDEX, text):
-        text = decode_text(raw, store.name)
-        content = _parse_json(store.name, text)
-        if "weight_map" in content:
-            from ckpt_tool.formats import shards
-
-            return shards.read(store, content["weight_map"], _read_shard)
-        if "tensors" in content or ("ckpt" in content and ("type" in content or len(content) == 1)):
-            from ckpt_tool.formats import manifest
-
-            return manifest.read(content, store.name, text)
-        if "ckpt" in content and any("tensor" in key.lower() for key in content):
-            raise corrupt(store.name, 'this manifest has no "tensors"')
+        found = _read_manifest_or_index(store, decode_text(raw, store.name))
+        if found is not None:
+            return found
     if store.name.endswith(_WEIGHT_SUFFIXES):
         message = f"this is JSON, not a checkpoint: {' '.join(text[:80].split())}"
         raise foreign(store.name, message, "If it is a server's error message, download the file again.")
     return "config"
 
 
+def _read_manifest_or_index(store: Store, text: str) -> Checkpoint | None:
+    content = _parse_json(store.name, text)
+    if "weight_map" in content:
+        from ckpt_tool.formats import shards
+
+        return shards.read(store, content["weight_map"], _read_shard)
+    is_ours = "ckpt" in content
+    if "tensors" in content or (is_ours and ("type" in content or len(content) == 1)):
+        from ckpt_tool.formats import manifest
+
+        return manifest.read(content, store.name, text)
+    if is_ours and any("tensor" in key.lower() for key in content):
+        raise corrupt(store.name, 'this manifest has no "tensors"')
+    return None
+
+
 def _parse_json(file: str, text: str) -> dict[str, Any]:
-    def refuse_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def refuse_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         content = dict(pairs)
         if len(content) < len(pairs):
-            seen: set[str] = set()
-            twin = next(name for name, _ in pairs if name in seen or seen.add(name))  # type: ignore[func-returns-value]
-            message = f"the name {twin} appears twice"
+            message = f"the name {_first_duplicate(pairs)} appears twice"
             raise VerdictError(message, hint="Remove one of them.", place=Place(file), code=Code.CORRUPT_FILE)
         return content
 
     try:
-        content: dict[str, Any] = json.loads(text, object_pairs_hook=refuse_twins, parse_constant=lambda _: None)
+        content: dict[str, Any] = json.loads(text, object_pairs_hook=refuse_duplicates, parse_constant=lambda _: None)
     except RecursionError:
         raise over_limit(file, "the nesting", None, limits.NESTING) from None
     except ValueError as error:
@@ -154,16 +151,25 @@ def _parse_json(file: str, text: str) -> dict[str, Any]:
     return content
 
 
+def _first_duplicate(pairs: list[tuple[str, Any]]) -> str | None:
+    seen = set()
+    for name, _ in pairs:
+        if name in seen:
+            return name
+        seen.add(name)
+    return None
+
+
 def _unrecognised(store: Store, opening: str) -> CkptError:
     if store.size == 0:
         return corrupt(store.name, "the file is empty (0 bytes)")
     for start, what, hint in _IMPOSTORS:
         if re.match(start, opening):
             return foreign(store.name, f"this is {what}", hint)
-    if store.size < 10:
-        return corrupt(store.name, f"the file is truncated: expected at least 10 bytes, found {store.size}")
+    if store.size < _SHORTEST_CHECKPOINT:
+        message = f"the file is truncated: expected at least {_SHORTEST_CHECKPOINT} bytes, found {store.size}"
+        return corrupt(store.name, message)
     if not opening.strip("\0"):
         return corrupt(store.name, "the file starts with nothing but zeros, as an unfinished download does")
-    return foreign(
-        store.name, f"this is not a checkpoint; it starts with {store.read(0, min(store.size, 24))!r}", _READABLE
-    )
+    first_bytes = store.read(0, min(store.size, 24))
+    return foreign(store.name, f"this is not a checkpoint; it starts with {first_bytes!r}", _READABLE)

@@ -22,8 +22,13 @@ class Table(NamedTuple):
     data_size: int
     has_gaps: bool
 
+    def names_past(self, end: int) -> list[str]:
+        """The tensors that are not whole if the data stops at `end`."""
+        return [name for start, stop, name, *_ in self.entries if stop > max(end, start)]
+
 
 def read_table(file: str, descriptors: Mapping[Any, Any], dtype_of: Callable[[Any], DType | None]) -> Table:
+    """Check each descriptor, and that no two tensors share bytes."""
     if len(descriptors) > limits.TENSORS:
         raise over_limit(file, "the number of tensors", len(descriptors), limits.TENSORS)
     require_text(file, descriptors, "a tensor's name")
@@ -34,7 +39,10 @@ def read_table(file: str, descriptors: Mapping[Any, Any], dtype_of: Callable[[An
         try:
             start, end = descriptor["data_offsets"]
             key = dtype_of(descriptor["dtype"]), tuple(descriptor["shape"])
-            shape, dtype, bits = seen.get(key) or seen.setdefault(key, _form(file, name, descriptor, key[0]))
+            form = seen.get(key)
+            if form is None:
+                form = seen[key] = _form(file, name, descriptor, key[0])
+            shape, dtype, bits = form
         except (TypeError, ValueError, LookupError):
             raise corrupt(file, f"{name} lacks a valid dtype, shape or data_offsets", [name]) from None
         if type(start) is not int or type(end) is not int or not 0 <= start <= end < 2**64:
@@ -44,6 +52,10 @@ def read_table(file: str, descriptors: Mapping[Any, Any], dtype_of: Callable[[An
             raise corrupt(file, message, [name])
         entries.append((start, end, name, shape, dtype, descriptor))
     entries.sort(key=itemgetter(0, 1))
+    return _without_overlaps(file, entries)
+
+
+def _without_overlaps(file: str, entries: list[Entry]) -> Table:
     reached, last, has_gaps = 0, "", False
     for start, end, name, _, _, _ in entries:
         if start != reached:
@@ -56,6 +68,7 @@ def read_table(file: str, descriptors: Mapping[Any, Any], dtype_of: Callable[[An
 
 
 def table_tensors(table: Table, store: Store, base: int, ids: Iterable[int | None] = ()) -> dict[str, Tensor]:
+    """The tensors of a table whose data starts at `base`."""
     new = tuple.__new__  # half the time of the constructors, which shows at 100,000 tensors
     rest = (None,) * (len(Tensor._fields) - 4)
     return {
@@ -65,6 +78,7 @@ def table_tensors(table: Table, store: Store, base: int, ids: Iterable[int | Non
 
 
 def read_metadata(file: str, metadata: Any) -> dict[str, str]:
+    """Check that metadata maps text to text."""
     if not isinstance(metadata, dict):
         raise corrupt(file, "its metadata is not a map")
     require_text(file, [*metadata, *metadata.values()], "a metadata entry")
@@ -72,6 +86,7 @@ def read_metadata(file: str, metadata: Any) -> dict[str, str]:
 
 
 def require_text(file: str, items: Any, what: str) -> None:
+    """Refuse anything but text that UTF-8 can hold."""
     try:
         "".join(items).encode()
     except (TypeError, UnicodeEncodeError):

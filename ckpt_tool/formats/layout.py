@@ -1,13 +1,13 @@
 """Where everything goes in a file that is yet to be written."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.errors import VerdictError
+from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code
-from ckpt_tool.core.tensor import Tensor
+from ckpt_tool.core.tensor import Span, Store, Tensor
 from ckpt_tool.core.wording import some
 
 
@@ -31,21 +31,32 @@ class Layout(NamedTuple):
 
 
 def require_writable(checkpoint: Checkpoint, format: str, dtypes: Container[DType]) -> None:
-    if names := [name for name, tensor in checkpoint.tensors.items() if tensor.dtype not in dtypes]:
-        dtype = checkpoint.tensors[names[0]].dtype
-        if dtype is DType.QFLOAT:
-            hint = "Write a .bpk file, or --drop them."
-        else:
-            hint = (
-                "Cast them to f16 or wider."
-                if dtype.kind == "float" and dtype.bits == 8
-                else "Leave them out with --drop."
-            )
-        message = f"{format} cannot hold {dtype} tensors: {some(names)}"
-        raise VerdictError(message, hint=hint, code=Code.UNREADABLE_BY_BURN, names=names)
+    """Refuse the tensors whose dtype is not among those that the format holds."""
+    names = [name for name, tensor in checkpoint.tensors.items() if tensor.dtype not in dtypes]
+    if not names:
+        return
+    dtype = checkpoint.tensors[names[0]].dtype
+    if dtype is DType.QFLOAT:
+        hint = "Write a .bpk file, or --drop them."
+    elif dtype.kind == "float" and dtype.bits == 8:
+        hint = "Cast them to f16 or wider."
+    else:
+        hint = "Leave them out with --drop."
+    message = f"{format} cannot hold {dtype} tensors: {some(names)}"
+    raise VerdictError(message, hint=hint, code=Code.UNREADABLE_BY_BURN, names=names)
+
+
+def require_as_planned(layout: Layout, store: Store, found: Mapping[str, Tensor]) -> None:
+    """Insist that the tensors read back from `store` have the names, shapes and places that were planned."""
+    if layout.size == len(layout.head):  # with no data, a reader cannot tell where it would have started
+        return
+    planned = {piece.name: (piece.tensor.shape, Span(store, piece.offset, piece.length)) for piece in layout.pieces}
+    if planned != {name: (tensor.shape, tensor.data) for name, tensor in found.items()}:
+        raise CkptError("it does not hold the tensors that were planned")
 
 
 def length_of(tensor: Tensor) -> int:
+    """The number of bytes that a tensor will take."""
     length = tensor.nbytes
     assert length is not None, "only a checkpoint with data is laid out"
     return length

@@ -27,6 +27,7 @@ _JSON_TYPES: dict[type, str] = {dict: "an object", list: "a list", str: "a strin
 
 
 def to_json(checkpoint: Checkpoint) -> dict[str, Any]:
+    """The manifest of a checkpoint or a model."""
     content: dict[str, Any] = {
         "format": checkpoint.format,
         "role": checkpoint.role,
@@ -37,22 +38,23 @@ def to_json(checkpoint: Checkpoint) -> dict[str, Any]:
         "scalars": {name: value if math.isfinite(value) else None for name, (_, value) in checkpoint.scalars.items()},
         "tensors": {name: _tensor_json(tensor) for name, tensor in checkpoint.tensors.items()},
         "settings": {path: dict(settings) for path, settings in checkpoint.settings.items()},
-        "unchecked": [unchecked_json(each) for each in checkpoint.unchecked],
-        "unreadable": [_obstacle_json(each) for each in checkpoint.incompatibilities],
+        "unchecked": [unchecked_json(part) for part in checkpoint.unchecked],
+        "unreadable": [_incompatibility_json(found) for found in checkpoint.incompatibilities],
     }
     if checkpoint.modules:
         content |= {"modules": dict(checkpoint.modules), "variants": sorted(checkpoint.variants)}
     return content
 
 
-def unchecked_json(each: Unchecked) -> dict[str, Any]:
-    file, line = each.place or (None, None)
-    return {"path": each.path, "reason": each.reason, "file": file, "line": line, "assumed": each.assumed}
+def unchecked_json(part: Unchecked) -> dict[str, Any]:
+    """A part of a model that is not known, as manifests and reports spell it."""
+    file, line = part.place or (None, None)
+    return {"path": part.path, "reason": part.reason, "file": file, "line": line, "assumed": part.assumed}
 
 
-def _obstacle_json(each: Incompatibility) -> dict[str, Any]:
-    since, before = (version and str(version) for version in (each.since, each.before))
-    return {"reason": each.reason, "since": since, "before": before, "names": list(each.names), "hint": each.hint}
+def _incompatibility_json(found: Incompatibility) -> dict[str, Any]:
+    since, before = (version and str(version) for version in (found.since, found.before))
+    return {"reason": found.reason, "since": since, "before": before, "names": list(found.names), "hint": found.hint}
 
 
 def _tensor_json(tensor: Tensor) -> dict[str, Any]:
@@ -74,6 +76,7 @@ def _tensor_json(tensor: Tensor) -> dict[str, Any]:
 
 
 def read(content: dict[str, Any], file: str, text: str) -> Checkpoint:
+    """Read a parsed manifest. Its `text` gives the line of each mistake."""
     top = _Object(content, "the manifest", "ckpt", file, text)
     if content.get("type", "manifest") != "manifest":
         message = f"this is ckpt's report of type {content['type']!r}, not a manifest"
@@ -99,11 +102,11 @@ def read(content: dict[str, Any], file: str, text: str) -> Checkpoint:
         order=top.choice("order", ("declaration", "file")) or "file",
         metadata=top.map_of("metadata", str),
         scalars={name: _scalar(top, name, value) for name, value in (top.get("scalars", dict) or {}).items()},
-        incompatibilities=tuple(_obstacle(top.child("unreadable", each)) for each in top.list_of("unreadable", dict)),
+        incompatibilities=tuple(map(_incompatibility, top.children("unreadable"))),
         modules=top.map_of("modules", str),
         variants=frozenset(top.list_of("variants", str)),
         settings=top.map_of("settings", dict),
-        unchecked=tuple(_unchecked(top.child("unchecked", each)) for each in top.list_of("unchecked", dict)),
+        unchecked=tuple(map(_unchecked, top.children("unchecked"))),
     )
 
 
@@ -117,6 +120,9 @@ class _Object:
 
     def child(self, key: str, content: Any) -> "_Object":
         return _Object(content, key, key, self.file, self._text)
+
+    def children(self, key: str) -> "list[_Object]":
+        return [self.child(key, item) for item in self.list_of(key, dict)]
 
     def fail(self, problem: str, hint: str = "Correct it, or make the manifest again with `ckpt inspect`.") -> NoReturn:
         position = self._text.find(json.dumps(self._key, ensure_ascii=False))
@@ -186,7 +192,9 @@ def _dtype(entry: _Object) -> DType:
         entry.fail(f"unknown dtype {label!r}", f"Choose from {', '.join(BY_LABEL)}.")
     if kind and kind != dtype.kind:
         entry.fail(f"the dtype {dtype} is not of the kind {kind}")
-    return BY_BOOL_STORE[entry.choice("bool_store", BY_BOOL_STORE) or "Native"] if dtype is DType.BOOL else dtype
+    if dtype is DType.BOOL:
+        return BY_BOOL_STORE[entry.choice("bool_store", BY_BOOL_STORE) or "Native"]
+    return dtype
 
 
 def _scalar(top: _Object, name: str, value: Any) -> Scalar:
@@ -194,7 +202,9 @@ def _scalar(top: _Object, name: str, value: Any) -> Scalar:
         return Scalar("Float", math.nan if value is None else value)
     if not isinstance(value, int) or abs(value) >= 2**64:
         top.fail(f"the scalar {name} must be a number or a bool")
-    return Scalar("Bool" if isinstance(value, bool) else "Int" if value < 0 else "UInt", value)
+    if isinstance(value, bool):
+        return Scalar("Bool", value)
+    return Scalar("Int" if value < 0 else "UInt", value)
 
 
 def _unchecked(entry: _Object) -> Unchecked:
@@ -204,7 +214,7 @@ def _unchecked(entry: _Object) -> Unchecked:
     return Unchecked(entry.get("path", str) or "", reason, place, assumed=entry.content.get("assumed") is True)
 
 
-def _obstacle(entry: _Object) -> Incompatibility:
+def _incompatibility(entry: _Object) -> Incompatibility:
     since, before = (BurnVersion.parse(entry.get(key, str) or "") for key in ("since", "before"))
     names = tuple(entry.list_of("names", str))
     return Incompatibility(entry.get("reason", str) or "", since, before, names, entry.get("hint", str))

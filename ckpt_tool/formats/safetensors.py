@@ -1,4 +1,11 @@
-"""Safetensors: a little-endian u64 length, a JSON header, then data with no gaps."""
+"""Safetensors.
+
+    8 bytes   N, little-endian
+    N bytes   JSON: {"__metadata__": {text: text}, NAME: {"dtype", "shape", "data_offsets": [start, end]}, ...}
+    the rest  the tensors, row-major and little-endian, with no gap between them and nothing after
+
+Offsets count from the end of the header, which the writer pads with spaces to a multiple of 8.
+"""
 
 import json
 from collections.abc import Mapping
@@ -7,14 +14,15 @@ from typing import Any
 from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.dtype import BY_LABEL, DType
-from ckpt_tool.core.errors import VerdictError, corrupt, over_limit, truncated
+from ckpt_tool.core.errors import VerdictError, corrupt, over_limit
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, some
+from ckpt_tool.formats.damage import StrayBytesError, cut_short, read_header, too_long
 from ckpt_tool.formats.entries import read_metadata, read_table, table_tensors
 from ckpt_tool.formats.header_limits import require_sparse_json
-from ckpt_tool.formats.layout import Layout, Piece, length_of, require_writable
+from ckpt_tool.formats.layout import Layout, Piece, length_of, require_as_planned, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
 
 HEADER_BYTES = 100_000_000  # the format's own limit
@@ -34,34 +42,32 @@ _UNREAD_BY_BURN = {dtype for dtype in _RANK if dtype.kind in ("float", "complex"
 
 
 def recognises(head: bytes) -> bool:
-    # No text has control characters in its first eight bytes, and no real length lacks them.
-    is_length = any(byte < 9 or byte > 126 for byte in head[4:8]) and not head.startswith(
-        (b"\xef\xbb\xbf", b"\xff\xfe")
-    )
+    """There is no magic number: the sign is a plausible length, followed by a JSON object."""
+    if len(head) < 8:
+        return False
     opening = head[8:].lstrip(b" \t\r\n")
-    return len(head) >= 8 and (
-        (head[4:8] == bytes(4) and head[:4] != bytes(4) and opening[:1] in (b"{", b""))
-        or (is_length and opening.startswith(b'{"'))
-    )
+    if head[4:8] == bytes(4) and head[:4] != bytes(4) and opening[:1] in (b"{", b""):
+        return True
+    # A damaged length still has bytes that text lacks.
+    is_text = all(9 <= byte <= 126 for byte in head[4:8]) or head.startswith((b"\xef\xbb\xbf", b"\xff\xfe"))
+    return not is_text and opening.startswith(b'{"')
 
 
 def read(store: Store) -> Checkpoint:
-    length = int.from_bytes(store.read(0, 8), "little")
+    """Read the header, and hold it against the size of the file."""
+    length = int.from_bytes(read_header(store, 0, 8), "little")
     if length > HEADER_BYTES:
         raise over_limit(store.name, "the size of the header", length, HEADER_BYTES)
-    header = _parse(store.name, store.read(8, length))
+    header = _parse(store.name, read_header(store, 8, length))
     given = header.pop(_METADATA, None)
     metadata = {} if given is None else read_metadata(store.name, given)
     table = read_table(store.name, header, _DTYPES.get)
-    expected = 8 + length + table.data_size
+    base = 8 + length
+    expected = base + table.data_size
     if store.size < expected:
-        raise truncated(store.name, expected, store.size)
-    if store.size > expected:
-        raise corrupt(store.name, f"the file is too long: expected {expected:,} bytes, found {store.size:,}")
-    if table.has_gaps:
-        raise corrupt(store.name, "some of its bytes belong to no tensor, which safetensors forbids")
-    tensors = table_tensors(table, store, 8 + length)
-    return Checkpoint(
+        raise cut_short(store, expected, table.names_past(store.size - base))
+    tensors = table_tensors(table, store, base)
+    checkpoint = Checkpoint(
         store.name,
         "safetensors",
         tensors,
@@ -70,6 +76,11 @@ def read(store: Store) -> Checkpoint:
         metadata=metadata,
         incompatibilities=incompatibilities(tensors),
     )
+    if store.size > expected:
+        raise too_long(checkpoint, expected, store.size)
+    if table.has_gaps:
+        raise StrayBytesError(checkpoint, "some of its bytes belong to no tensor, which safetensors forbids")
+    return checkpoint
 
 
 def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, ...]:
@@ -87,7 +98,7 @@ def _parse(file: str, raw: bytes) -> dict[str, Any]:
         raise over_limit(file, "the number of tensors", descriptors, limits.TENSORS)
     require_sparse_json(file, raw)
 
-    def refuse_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    def refuse_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         content: dict[str, Any] = {}
         for name, value in pairs:
             if name in content:
@@ -99,8 +110,9 @@ def _parse(file: str, raw: bytes) -> dict[str, Any]:
         header = json.loads(raw.decode())
         if not isinstance(header, dict):
             raise ValueError("it is not an object")
-        if descriptors != len(header) - (_METADATA in header):  # only then is the slower, careful parse needed
-            json.loads(raw, object_pairs_hook=refuse_twins)
+        names = len(header) - 1 if _METADATA in header else len(header)
+        if descriptors != names:  # only then is the slower, careful parse needed
+            json.loads(raw, object_pairs_hook=refuse_duplicates)
     except RecursionError:
         raise over_limit(file, "the nesting of the header", None, limits.NESTING) from None
     except ValueError as error:
@@ -109,6 +121,7 @@ def _parse(file: str, raw: bytes) -> dict[str, Any]:
 
 
 def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
+    """Plan the file as the safetensors library would write it."""
     require_writable(checkpoint, "safetensors", _RANK.keys() | _STAND_INS.keys())
     if _METADATA in checkpoint.tensors:
         message = f"safetensors keeps the name {_METADATA} for itself"
@@ -142,6 +155,12 @@ def _losses(checkpoint: Checkpoint) -> tuple[str, ...]:
         if names := [name for name, tensor in checkpoint.tensors.items() if tensor.dtype is dtype]:
             losses.append(f"Safetensors has no {dtype.name}; as Burn does, these become {stand_in}: {some(names)}.")
     return tuple(losses)
+
+
+def read_back(store: Store, layout: Layout) -> None:
+    """Find every tensor where it was meant to be, and have the reference library agree."""
+    require_as_planned(layout, store, read(store).tensors)
+    verify(store.name)
 
 
 def verify(path: str) -> None:

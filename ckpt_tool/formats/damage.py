@@ -1,0 +1,43 @@
+"""The errors for a file that is too long or too short, which say what can still be saved."""
+
+from collections.abc import Sequence
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.errors import VerdictError, corrupt
+from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.tensor import Store
+from ckpt_tool.core.wording import some
+
+
+class StrayBytesError(VerdictError):
+    """A file has bytes that belong to nothing, but each of its tensors is whole. `salvaged` describes them."""
+
+    def __init__(self, salvaged: Checkpoint, message: str) -> None:
+        hint = "Its tensors are all whole. To write them to a sound file, run `ckpt remap` with --allow corrupt-file."
+        super().__init__(message, hint=hint, place=Place(salvaged.location), code=Code.CORRUPT_FILE)
+        self.salvaged = salvaged
+
+
+def too_long(salvaged: Checkpoint, expected: int, found: int) -> StrayBytesError:
+    """Bytes follow the last tensor."""
+    return StrayBytesError(salvaged, f"the file is too long: expected {expected:,} bytes, found {found:,}")
+
+
+def cut_short(store: Store, expected: int, lost: Sequence[str]) -> VerdictError:
+    """The header is whole, so it gives the right size and the tensors that reach past the end."""
+    message = f"the file is truncated: expected {expected:,} bytes, found {store.size:,}"
+    if lost:
+        message += f". Lost: {some(lost, 8)}"
+    return corrupt(store.name, message, lost)
+
+
+def broken_off(store: Store, where: str, lost: Sequence[str] = ()) -> VerdictError:
+    """The file ends at a point that does not tell how long it should be."""
+    return corrupt(store.name, f"the file is truncated: it breaks off {where}, after {store.size:,} bytes", lost)
+
+
+def read_header(store: Store, offset: int, length: int) -> bytes:
+    """Read a part of a header. Where the header ends is not where the file should."""
+    if offset + length > store.size:
+        raise broken_off(store, "in its header")
+    return store.read(offset, length)
