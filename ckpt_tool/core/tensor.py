@@ -5,7 +5,7 @@ Every node yields row-major little-endian bytes, so a reshape is the same data u
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, Literal, NamedTuple, Protocol, cast
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Place
@@ -32,6 +32,8 @@ class Store(Protocol):
 
 
 class Span(NamedTuple):
+    """Bytes exactly as they are stored."""
+
     store: Store
     offset: int
     length: int
@@ -51,14 +53,28 @@ class Cast(NamedTuple):
     source: "Tensor"
     may_overflow: bool = False
     """Let a finite value become infinite. An integer that does not fit is refused all the same."""
+    rounds_result: bool = False
+    """It only returns a computed result to its tensor's dtype. A later cast replaces it, so as to round once."""
 
 
 class Permute(NamedTuple):
+    """`source` with its axes in this order."""
+
     source: "Tensor"
     axes: tuple[int, ...]
 
 
+class Reorder(NamedTuple):
+    """`source` with the entries along `axis` in another order: the result's entry `i` is its `order[i]`."""
+
+    source: "Tensor"
+    axis: int
+    order: tuple[int, ...]
+
+
 class Slice(NamedTuple):
+    """The entries of `source` from `start` and before `stop` along `axis`."""
+
     source: "Tensor"
     axis: int
     start: int
@@ -66,11 +82,15 @@ class Slice(NamedTuple):
 
 
 class Concat(NamedTuple):
+    """`parts` end to end along `axis`."""
+
     parts: "tuple[Tensor, ...]"
     axis: int
 
 
 class Fill(NamedTuple):
+    """The same value everywhere."""
+
     value: int | float
 
 
@@ -82,7 +102,35 @@ class Mean(NamedTuple):
     times: int
 
 
-Data = Span | Strided | Cast | Permute | Slice | Concat | Fill | Mean
+# The nodes below compute. They and their inputs are all F32 or all F64, with a `Cast` on the way in and out.
+
+Operation = Literal["add", "subtract", "multiply", "divide"]
+
+
+class Elementwise(NamedTuple):
+    """`source[i, j] OPERATION operand[i // block[0], j // block[1]]`, for any number of axes."""
+
+    source: "Tensor"
+    operand: "Tensor"
+    operation: Operation
+    block: tuple[int, ...]
+
+
+class MatMul(NamedTuple):
+    """The matrix product `source @ operand`. The operand is held in memory."""
+
+    source: "Tensor"
+    operand: "Tensor"
+
+
+class Norm(NamedTuple):
+    """The L2 norm of each entry of `source` along `axis`, or of the whole if that is None."""
+
+    source: "Tensor"
+    axis: int | None
+
+
+Data = Span | Strided | Fill | Cast | Permute | Reorder | Slice | Concat | Mean | Elementwise | MatMul | Norm
 
 
 class Values(NamedTuple):
@@ -94,6 +142,8 @@ class Values(NamedTuple):
 
 
 class Tensor(NamedTuple):
+    """A tensor in a file, in a manifest or in a model."""
+
     shape: Shape
     dtype: DType
     data: Data | None = None
@@ -116,22 +166,31 @@ class Tensor(NamedTuple):
 
     @property
     def elements(self) -> int | None:
+        """How many values it holds, if its sizes are known."""
         return None if None in self.shape else math.prod(self.dims)
 
     @property
     def nbytes(self) -> int | None:
+        """How many bytes it takes, if its sizes and dtype are known."""
         if type(self.data) is Span:
             return self.data.length
         elements = self.elements
-        return None if elements is None or not self.dtype.bits else elements * self.dtype.bits // 8
+        if elements is None or not self.dtype.bits:
+            return None
+        return elements * self.dtype.bits // 8
 
 
 def ids_are_positions(*sides: Mapping[str, Tensor]) -> bool:
     """Burn draws ids at random, so a shared one is proof. A converter's 0, 1, 2 say only where a tensor stands."""
-    numbers = ([tensor.param_id for tensor in side.values() if tensor.param_id is not None] for side in sides)
-    return all(ids[:1] in ([0], [1]) and ids == list(range(ids[0], ids[0] + len(ids))) for ids in numbers)
+    for side in sides:
+        ids = [tensor.param_id for tensor in side.values() if tensor.param_id is not None]
+        if not ids or ids[0] > 1 or ids != list(range(ids[0], ids[0] + len(ids))):
+            return False
+    return True
 
 
 def shapes_agree(a: Shape, b: Shape) -> bool:
     """Equal wherever both are known."""
-    return a == b or (len(a) == len(b) and all(x is None or y is None or x == y for x, y in zip(a, b, strict=True)))
+    if a == b:
+        return True
+    return len(a) == len(b) and all(x is None or y is None or x == y for x, y in zip(a, b, strict=True))

@@ -5,14 +5,16 @@ import numpy as np
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code
-from ckpt_tool.tensors import f16 as halves
+from ckpt_tool.tensors import kernels
 from ckpt_tool.tensors.numeric import Array, all_finite, as_bytes, is_plain, numbers, numpy_type
 
-_SINGLE = (DType.F32, DType.FLEX32)
-_WITHIN_SINGLE = (*_SINGLE, DType.F16, DType.BF16)
+_WITHIN_SINGLE = (DType.F32, DType.FLEX32, DType.F16, DType.BF16)
+_QUICK_SOURCES = (*_WITHIN_SINGLE, DType.F8_E4M3, DType.F8_E5M2)
+_QUICK_TARGETS = (*_WITHIN_SINGLE, DType.F64)
 
 
 def require_castable(source: DType, target: DType) -> None:
+    """Refuse packed elements, and complex ones that would lose their imaginary part."""
     if not is_plain(source) or not is_plain(target) or (source.kind == "complex" and target.kind != "complex"):
         raise CkptError(f"{source} cannot be cast to {target}", hint="Leave this tensor out of the cast's pattern.")
 
@@ -24,7 +26,7 @@ def cast(block: memoryview, source: DType, target: DType, may_overflow: bool = F
             return as_bytes((numbers(block, source) != 0).astype(numpy_type(target)))
         if target.kind == "int":
             return _to_integers(numbers(block, source), target)
-        if source in _WITHIN_SINGLE and target in (*_WITHIN_SINGLE, DType.F64):
+        if source in _QUICK_SOURCES and target in _QUICK_TARGETS:
             # Only NaNs come out differently on the quick way; rounding one to BF16 can even carry it round to zero.
             result = _from_singles(numbers(block, source), target)
             if all_finite(result, target) and (target is not DType.BF16 or all_finite(block, source)):
@@ -54,18 +56,9 @@ def _rounded_to_odd(values: Array) -> Array:
 
 
 def _from_singles(singles: Array, target: DType) -> memoryview:
-    if target is DType.F16:
-        return as_bytes(halves.convert(singles, np.float16))
-    if target is not DType.BF16:
-        return as_bytes(singles.astype(numpy_type(target), copy=False))
-    # BF16 is the upper half of F32. Adding just under a half, plus the last bit kept, rounds ties to even.
-    bits = singles.view(np.uint32)
-    rounded = bits >> 16
-    rounded &= 1
-    rounded += 0x7FFF
-    rounded += bits
-    rounded >>= 16
-    return as_bytes(rounded.astype(np.uint16))
+    if target in (DType.F16, DType.BF16):
+        return as_bytes(kernels.narrow(singles, target))
+    return as_bytes(singles.astype(numpy_type(target), copy=False))
 
 
 def _to_floats(block: memoryview, source: DType, target: DType, may_overflow: bool) -> memoryview:
@@ -90,6 +83,7 @@ def _to_integers(values: Array, target: DType) -> memoryview:
 
 
 def overflow(value: object, target: DType) -> CkptError:
+    """The error for a value that `target` cannot hold."""
     instead = "bf16 has the range of f32" if target is DType.F16 else "choose a wider type"
     return VerdictError(
         f"the value {value!s} does not fit in {target}",

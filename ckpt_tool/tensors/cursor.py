@@ -33,10 +33,18 @@ class Cursor:
         return self._scratch[:length]
 
     def read_into(self, buffer: memoryview) -> None:
+        """Fill `buffer` with the next bytes."""
         for piece in self.pieces(len(buffer)):
             buffer[: len(piece)] = piece
             buffer = buffer[len(piece) :]
 
     def skip(self, length: int) -> None:
+        """Pass over the next `length` bytes."""
         for _ in self.pieces(length):
             pass
+
+
+def batches(total: int, most: int) -> Iterator[int]:
+    """Counts that add up to `total`, each at most `most` and at least one."""
+    most = max(most, 1)
+    return (min(most, total - done) for done in range(0, total, most))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.tensors.scanning import scan
-from ckpt_tool.tensors.stream import CHUNK_BYTES, Progress, blocks
+from ckpt_tool.tensors.spans import CHUNK_BYTES
+from ckpt_tool.tensors.stream import Progress, blocks
 from ckpt_tool.tensors.trees import byte_count, held_bytes, simplify
 
 
@@ -40,8 +41,9 @@ def _has_numbers(dtype: DType) -> bool:
 
 def _same_bytes(a: memoryview, b: memoryview) -> bool:
     """Two memoryviews compare item by item; a bytearray compares with memcmp, fifty times as fast."""
-    whole = a.obj
-    return (whole if isinstance(whole, bytearray) and len(whole) == len(a) else bytearray(a)) == b
+    if isinstance(a.obj, bytearray) and len(a.obj) == len(a):
+        return a.obj == b
+    return bytearray(a) == b
 
 
 def _compare_bytes(a: Tensor, b: Tensor, advance: Progress) -> Difference:
@@ -63,6 +65,8 @@ def _compare_numbers(a: Tensor, b: Tensor, advance: Progress) -> Difference:
             from ckpt_tool.tensors.gaps import widest_gap
 
             if gap := widest_gap(x, a.dtype, y, b.dtype):
-                equal, max_abs, max_rel = False, max(max_abs, gap[0]), max(max_rel, gap[1])
+                equal = False
+                max_abs = max(max_abs, gap[0])
+                max_rel = max(max_rel, gap[1])
         advance(len(x))
     return Difference(equal, max_abs, max_rel) if math.isfinite(max_abs) else Difference(False, None, None)

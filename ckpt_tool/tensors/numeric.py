@@ -1,6 +1,6 @@
 """Bytes as NumPy numbers.
 
-NumPy has no BF16 and no 8-bit floats. ml_dtypes has, but takes 0.6 s to import, so BF16 goes through integer views.
+NumPy has no BF16 and no 8-bit floats. ml_dtypes has, but takes 0.6 s to import, so the common ones do without it.
 """
 
 from functools import cache
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.tensors import kernels
 
 Array = NDArray[Any]
 
@@ -55,6 +56,7 @@ def is_plain(dtype: DType) -> bool:
 
 @cache
 def numpy_type(dtype: DType) -> np.dtype[Any]:
+    """The type that NumPy or ml_dtypes has for these elements."""
     if dtype in _IN_NUMPY:
         return np.dtype(_IN_NUMPY[dtype])
     import ml_dtypes
@@ -69,19 +71,14 @@ def as_bytes(array: Array) -> memoryview:
 
 
 def bit_patterns(block: memoryview, dtype: DType) -> Array:
+    """The elements as unsigned integers of the same width."""
     return np.frombuffer(block, UNSIGNED[dtype.bits])
 
 
 def numbers(block: memoryview, dtype: DType) -> Array:
     """The exact values, in a type that NumPy computes quickly with. It may share the block's memory."""
-    if dtype is DType.BF16:
-        wide = bit_patterns(block, dtype).astype(np.uint32)
-        wide <<= 16
-        return wide.view(np.float32)
-    if dtype is DType.F16:
-        from ckpt_tool.tensors.f16 import convert
-
-        return convert(np.frombuffer(block, np.float16), np.float32)
+    if kernels.has_kernel(dtype):
+        return kernels.widen(bit_patterns(block, dtype), dtype)
     if dtype in _IN_ML_DTYPES:
         return _every_value(dtype).take(bit_patterns(block, dtype))
     if dtype.kind == "bool":

@@ -4,18 +4,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.limits import MIB
-from ckpt_tool.core.tensor import Span, Tensor
+from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.tensors.cursor import Cursor
+from ckpt_tool.tensors.spans import CHUNK_BYTES, read_span
 from ckpt_tool.tensors.trees import byte_count, plain_spans, simplify
+
+__all__ = ["Progress", "about", "blocks", "chunks", "read_span", "stream"]
 
 Progress = Callable[[int], None]
 """Is told how many bytes were done since the last call."""
-
-CHUNK_BYTES = MIB // 2
-"""Small enough to be still in the processor's cache when the next step looks at it."""
-REMOTE_CHUNK_BYTES = 8 * MIB
-"""Each read of a remote file is a request."""
 
 
 def chunks(tensor: Tensor) -> Iterator[memoryview]:
@@ -38,22 +35,12 @@ def stream(tensor: Tensor, size: int = CHUNK_BYTES) -> Iterator[memoryview]:
         return
     spans = plain_spans(tensor)
     if spans is None:
-        from ckpt_tool.tensors.nodes import compute
+        from ckpt_tool.tensors.nodes import evaluate
 
-        yield from compute(tensor, size)
+        yield from evaluate(tensor, size)
     else:
         for span in spans:
             yield from read_span(span, size)
-
-
-def read_span(span: Span, size: int = CHUNK_BYTES) -> Iterator[memoryview]:
-    if span.store.fileno() is None:
-        size *= REMOTE_CHUNK_BYTES // CHUNK_BYTES
-    buffer = memoryview(bytearray(min(size, span.length)))
-    for done in range(0, span.length, size):
-        chunk = buffer[: span.length - done]
-        span.store.read_into(span.offset + done, chunk)
-        yield chunk
 
 
 @contextmanager

@@ -36,6 +36,7 @@ class Tally:
         self.sample: list[Array] = []
 
     def add(self, values: Array) -> None:
+        """Count in a flat block of values."""
         low, high = values.min().item(), values.max().item()
         if not (math.isfinite(low) and math.isfinite(high)):
             finite = values[np.isfinite(values)]
@@ -54,6 +55,7 @@ class Tally:
         self.finite += len(values)
 
     def stats(self) -> dict[str, int | float | None]:
+        """The figures so far. Those but the counts are over the finite values."""
         counts = {"nan": self.nan, "inf": self.inf}
         if not self.finite:
             return {"min": None, "max": None, "mean": None, "sum": 0, **counts}
@@ -64,6 +66,7 @@ class Tally:
         return {"min": self.low, "max": self.high, "mean": mean, "sum": total if fits else None, **counts}
 
     def histogram(self) -> tuple[int, ...] | None:
+        """Counts in `HISTOGRAM_BINS` bins, if a histogram was asked for and any value is finite."""
         if not self.sample:
             return None
         # Halved, because the distance between two finite values can overflow.

@@ -5,10 +5,25 @@ from collections.abc import Iterator
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, corrupt
-from ckpt_tool.core.tensor import Cast, Concat, Mean, Permute, Slice, Span, Store, Strided, Tensor
+from ckpt_tool.core.tensor import (
+    Cast,
+    Concat,
+    Elementwise,
+    Fill,
+    MatMul,
+    Mean,
+    Permute,
+    Reorder,
+    Slice,
+    Span,
+    Store,
+    Strided,
+    Tensor,
+)
 
 
 def byte_count(tensor: Tensor) -> int:
+    """How many bytes streaming the tensor gives."""
     if tensor.data is None:
         raise CkptError("there are no values to read", hint="Use the checkpoint itself, not a manifest or a model.")
     count = tensor.nbytes
@@ -38,19 +53,35 @@ def extent(shape: tuple[int, ...], strides: tuple[int, ...]) -> int:
 
 
 def sources(tensor: Tensor) -> tuple[Tensor, ...]:
+    """The tensors that this one's node is made from."""
     data = tensor.data
     if isinstance(data, Concat):
         return data.parts
-    return (data.source,) if isinstance(data, Cast | Permute | Slice | Mean) else ()
+    if isinstance(data, Elementwise | MatMul):
+        return data.source, data.operand
+    if data is None or isinstance(data, Span | Strided | Fill):
+        return ()
+    return (data.source,)
+
+
+def spans_read(tensor: Tensor) -> Iterator[Span]:
+    """The stored bytes at the leaves of the tree."""
+    if isinstance(tensor.data, Span):
+        yield tensor.data
+    elif isinstance(tensor.data, Strided):
+        yield tensor.data.span
+    for source in sources(tensor):
+        yield from spans_read(source)
 
 
 def stores(tensor: Tensor) -> Iterator[Store]:
-    if isinstance(tensor.data, Span):
-        yield tensor.data.store
-    elif isinstance(tensor.data, Strided):
-        yield tensor.data.span.store
-    for source in sources(tensor):
-        yield from stores(source)
+    """The files that the tree reads."""
+    return (span.store for span in spans_read(tensor))
+
+
+def is_paired(node: Elementwise) -> bool:
+    """Whether the operand has the source's shape, and so is streamed beside it rather than held in memory."""
+    return node.operand.shape == node.source.shape
 
 
 def held_bytes(tensor: Tensor) -> int:
@@ -63,6 +94,12 @@ def held_bytes(tensor: Tensor) -> int:
         return byte_count(tensor) // max(data.times, 1) + sum(below)
     if isinstance(data, Concat) and around(data.parts[0], data.axis)[0] > 1:
         return sum(below)
+    if isinstance(data, Reorder):
+        return byte_count(tensor) // max(around(data.source, data.axis)[0], 1) + sum(below)
+    if isinstance(data, Elementwise) and is_paired(data):
+        return sum(below)
+    if isinstance(data, Elementwise | MatMul):
+        return byte_count(data.operand) + sum(below)
     return max(below, default=0)
 
 
@@ -71,10 +108,15 @@ def plain_spans(tensor: Tensor) -> list[Span] | None:
     data = tensor.data
     if isinstance(data, Span):
         return [data]
-    if isinstance(data, Concat) and around(data.parts[0], data.axis)[0] == 1:
-        parts = [plain_spans(part) for part in data.parts]
-        return None if None in parts else [span for part in parts for span in part or ()]
-    return None
+    if not isinstance(data, Concat) or around(data.parts[0], data.axis)[0] != 1:
+        return None
+    spans = []
+    for part in data.parts:
+        spans_of_part = plain_spans(part)
+        if spans_of_part is None:
+            return None
+        spans += spans_of_part
+    return spans
 
 
 def simplify(tensor: Tensor) -> Tensor:
@@ -95,7 +137,9 @@ def simplify(tensor: Tensor) -> Tensor:
     elif isinstance(data, Concat):
         parts = tuple(simplify(part) for part in data.parts if part.elements)
         data = parts[0].data if len(parts) == 1 else Concat(parts, data.axis)
-    elif isinstance(data, Mean):
+    elif isinstance(data, Elementwise | MatMul):
+        data = data._replace(source=simplify(data.source), operand=simplify(data.operand))
+    elif data is not None and not isinstance(data, Fill):
         data = data._replace(source=simplify(data.source))
     return tensor._replace(data=data)
 

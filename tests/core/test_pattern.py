@@ -1,5 +1,8 @@
+import random
+
 import pytest
 
+from ckpt_tool.core import wildcards
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.pattern import Pattern, PatternSet, Template, escape, nearest
 
@@ -60,3 +63,35 @@ def test_a_new_name_cannot_use_what_was_not_captured():
 def test_advice_tells_a_typo_from_a_missing_prefix():
     assert "'encoder'" in nearest("encodr", ["encoder.weight"])
     assert "'**.norm'" in nearest("norm", ["block.norm.gamma"])
+
+
+def test_the_search_for_hard_patterns_divides_a_name_as_the_regex_does():
+    rng = random.Random(0)
+    pieces = ["a", "_", ".", ".", "*", "**", "**.", "{x}", "{y}", "{z}"]
+    matched = 0
+    for _ in range(3000):
+        pattern = Pattern("*" + "".join(rng.choices(pieces, k=rng.randint(0, 5))))
+        name = "".join(rng.choices("aa_.", k=rng.randint(0, 7)))
+        assert pattern._search(name) == pattern.match(name), (pattern, name)
+        matched += pattern.match(name) is not None
+    assert matched > 500
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("_".join(f"{{{letter}}}" for letter in "abcdefghijklmnop") + "_z", "_".join("x" * 100)),
+        ("*x" * 16 + "z", "x" * 200),
+        ("**.x." * 16 + "z", ".".join("x" * 100)),
+        ("x**" * 16 + "z", ".".join("x" * 100)),
+    ],
+)
+def test_sixteen_wildcards_match_or_fail_at_once(text, name):
+    assert Pattern(text).match(name) is None
+    assert Pattern(text).match(name + text[-2:].lstrip("*")) is not None
+
+
+def test_captures_that_repeat_without_end_meet_a_named_limit(monkeypatch):
+    monkeypatch.setattr(wildcards, "MOST_STEPS", 5000)
+    with pytest.raises(CkptError, match="over the limit of"):
+        Pattern("{a}{b}{c}{d}{e}{f}" * 2 + "z").match("x" * 200)

@@ -1,5 +1,6 @@
 import sys
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -7,8 +8,7 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Cast, Tensor
-from ckpt_tool.tensors import casts
-from ckpt_tool.tensors import f16 as halves
+from ckpt_tool.tensors import casts, kernels
 from ckpt_tool.tensors.values import measure
 from tests.tensors.arrays import BOOLS, FLOATS, INTS, TYPES, cast, content, cut, loaded, stored
 
@@ -107,16 +107,26 @@ def test_computed_values_are_rounded_to_bf16_once():
     assert np.frombuffer(encoded, np.uint16).tolist() == [0x3F81, 0x3F80, 0x3F81, 0xBF81]
 
 
-class FlushingNumkong:
-    @staticmethod
-    def astype(values, to, out):
-        out[...] = np.where(np.abs(values) < 2**-14, 0, values)
-        return out
+@pytest.mark.parametrize("dtype", [DType.F16, DType.BF16])
+@pytest.mark.parametrize("numkong", ["absent", "flushing"])
+def test_halves_are_right_where_numkong_is_absent_or_inexact(numkong, dtype, monkeypatch):
+    smallest_normal = float(ml_dtypes.finfo(TYPES[dtype]).smallest_normal)
+    exact_kernel = kernels._numkong_narrow
+
+    def flushing_kernel(singles, dtype):
+        return exact_kernel(np.where(np.abs(singles) < smallest_normal, np.float32(0), singles), dtype)
+
+    if numkong == "absent":
+        monkeypatch.setitem(sys.modules, "numkong", None)
+    else:
+        monkeypatch.setattr(kernels, "_numkong_narrow", flushing_kernel)
+    monkeypatch.setattr(kernels, "is_trusted", kernels.is_trusted.__wrapped__)
+    values = np.linspace(-2 * smallest_normal, 2 * smallest_normal, 10_000, dtype=np.float32)
+    assert content(cast(stored(values), dtype)) == values.astype(TYPES[dtype]).tobytes()
 
 
-@pytest.mark.parametrize("numkong", [None, FlushingNumkong])
-def test_halves_are_right_where_numkong_is_absent_or_inexact(numkong, monkeypatch):
-    monkeypatch.setitem(sys.modules, "numkong", numkong)
-    monkeypatch.setattr(halves, "trusted_astype", halves.trusted_astype.__wrapped__)
-    values = np.linspace(-1e-4, 1e-4, 10_000, dtype=np.float32)
-    assert content(cast(stored(values), DType.F16)) == values.astype(np.float16).tobytes()
+@pytest.mark.parametrize("dtype", [DType.F8_E4M3, DType.F8_E5M2])
+@pytest.mark.parametrize("repeats", [1, 64], ids=["NumPy", "numkong"])
+def test_every_8_bit_float_widens_as_ml_dtypes_has_it(dtype, repeats):
+    bits = np.tile(np.arange(256, dtype=np.uint8), repeats)
+    assert np.array_equal(kernels.widen(bits, dtype), bits.view(TYPES[dtype]).astype(np.float32), equal_nan=True)
