@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Code, Finding, Place, finding
+from ckpt_tool.core.finding import Code, Finding, Place, RuleEntry, finding
 from ckpt_tool.core.names import join
 from ckpt_tool.core.pattern import Match, Pattern, Template
 from ckpt_tool.core.wording import did_you_mean
@@ -78,7 +78,8 @@ class _Editor:
             close = did_you_mean(text, (node.path for node in JsonNode(self.root).walk()))
             hint = close or "Remove the rule, or give it `optional = true`."
             message = f"{self.rule.verb} {text!r} {why}"
-            self.findings.append(finding(Code.DEAD_RULE, message, names=[text], place=self.rule.place, hint=hint))
+            entry, place = RuleEntry(self.rule.verb, text), self.rule.place
+            self.findings.append(finding(Code.DEAD_RULE, message, names=[text], place=place, hint=hint, rule=entry))
 
     def _drop(self) -> None:
         slots = {slot.node.path: slot for text in self.rule.entries for slot in self._slots(text)}

@@ -55,6 +55,31 @@ class VerdictError(CkptError):
         super().__init__(message, hint=hint, place=place, code=code, names=names)
 
 
+class MisfitError(VerdictError):
+    """A checkpoint and a model differ so much that they cannot even be compared."""
+
+
+class OptionError(CkptError):
+    """The value of one option is at fault, so ckpt.toml can point at its line. `option` is spelt as in Python."""
+
+    def __init__(self, option: str, message: str, *, hint: str | None = None, place: Place | None = None) -> None:
+        super().__init__(message, hint=hint, place=place)
+        self.option = option
+
+
+class InvalidValueError(OptionError):
+    """`complaint` goes on from the option's name, which the command line and ckpt.toml spell differently."""
+
+    def __init__(self, option: str, complaint: str, *, hint: str | None = None) -> None:
+        super().__init__(option, f"{flag_of(option)} {complaint}", hint=hint)
+        self.complaint = complaint
+
+
+def flag_of(option: str) -> str:
+    """The long flag of an option: `--config-type` for `config_type`, and `--from` for `from_`."""
+    return "--" + option.rstrip("_").replace("_", "-")
+
+
 def corrupt(file: str, message: str, names: Iterable[str] = ()) -> VerdictError:
     hint = "Download or save the file again."
     return VerdictError(message, hint=hint, place=Place(file), code=Code.CORRUPT_FILE, names=names)

@@ -1,8 +1,10 @@
 """What `ckpt` has to say about a file, a fit or a rule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple
+
+from ckpt_tool.core.wording import some
 
 Level = Literal["error", "warning", "note"]
 
@@ -49,7 +51,50 @@ class Place(NamedTuple):
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
+class Listing(NamedTuple):
+    """A message that lists a finding's names, and so can be said again for fewer of them."""
+
+    before: str
+    after: str = ""
+
+    def message(self, names: Sequence[str]) -> str:
+        return f"{self.before}{some(names)}{self.after}"
+
+
+class RuleEntry(NamedTuple):
+    """One entry of a rule, such as the pattern `fc` of a rename."""
+
+    verb: str
+    text: str
+
+
+class Conversion(NamedTuple):
+    """A fix: write the file again, with this command."""
+
+    command: str
+
+
+class FieldEdit(NamedTuple):
+    """A fix: rename a config's field, or drop it if there is no `new_path`. `advice` leads up to it."""
+
+    advice: str
+    path: str
+    new_path: str | None = None
+
+    def as_flag(self) -> str:
+        if self.new_path is None:
+            return f"{self.advice} --drop {self.path}"
+        return f"{self.advice} --rename {self.path}={self.new_path}"
+
+    def as_rule(self) -> str:
+        if self.new_path is None:
+            return f'{self.advice} a [[config]] rule, drop = "{self.path}"'
+        return f'{self.advice} a [[config]] rule, rename."{self.path}" = "{self.new_path}"'
+
+
 class Finding(NamedTuple):
+    """`message` and `hint` are for people. Code decides on the other fields."""
+
     code: Code
     level: Level
     message: str
@@ -60,25 +105,52 @@ class Finding(NamedTuple):
     """The next step. A line of it that starts with two spaces is a command, and is never wrapped."""
     tabled: bool = False
     """The text report shows it as rows of a table, and not as a message."""
+    fix: Conversion | FieldEdit | None = None
+    """What `hint` advises, where a program can act on it."""
+    rule: RuleEntry | None = None
+    """The rule that is at fault."""
+    listing: Listing | None = None
+
+    def narrowed_to(self, names: Sequence[str]) -> "Finding":
+        """The same finding for some of its names."""
+        message = self.listing.message(names) if self.listing else f"{self.message} (here: {some(names)})"
+        return self._replace(message=message, names=tuple(names))
 
     def to_json(self) -> dict[str, Any]:
-        content = self._asdict() | {"code": self.code.value, "names": list(self.names)}
-        del content["tabled"]
-        return content
+        return {
+            "code": self.code.value,
+            "level": self.level,
+            "message": self.message,
+            "names": list(self.names),
+            "file": self.file,
+            "line": self.line,
+            "hint": self.hint,
+        }
 
 
 def finding(
     code: Code,
-    message: str,
+    message: str | Listing,
     *,
     level: Level = "error",
     names: Iterable[str] = (),
     place: Place | None = None,
     hint: str | None = None,
+    fix: Conversion | FieldEdit | None = None,
+    rule: RuleEntry | None = None,
 ) -> Finding:
+    """Make a finding, which is an error unless `level` says otherwise."""
     file, line = place or (None, None)
-    return Finding(code, level, message, tuple(names), file, line, hint)
+    names = tuple(names)
+    listing = message if isinstance(message, Listing) else None
+    text = message.message(names) if isinstance(message, Listing) else message
+    return Finding(code, level, text, names, file, line, hint, fix=fix, rule=rule, listing=listing)
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:
-    return any(each.level == "error" for each in findings)
+    return any(found.level == "error" for found in findings)
+
+
+def as_warnings(findings: Iterable[Finding]) -> list[Finding]:
+    """Lower errors to warnings, for a command that gives no verdict on loading."""
+    return [found._replace(level="warning") if found.level == "error" else found for found in findings]

@@ -4,8 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from ckpt_tool.core.tensor import Shape
-
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
@@ -25,7 +23,7 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return printable(", ".join(names))
 
 
-def shape_text(shape: Shape) -> str:
+def shape_text(shape: Sequence[int | None]) -> str:
     return str(list(shape)).replace("None", "?")
 
 

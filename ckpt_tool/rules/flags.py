@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import InvalidValueError
 from ckpt_tool.core.pattern import Pattern
 from ckpt_tool.rules import model
 from ckpt_tool.rules.parsing import checked_regex, rename_pair, writable_dtype
@@ -11,7 +11,7 @@ from ckpt_tool.rules.parsing import checked_regex, rename_pair, writable_dtype
 def from_flags(drop: Sequence[str], rename: Sequence[str], regex: Sequence[str], cast: Sequence[str]) -> model.RuleSet:
     rules: list[model.Rule] = []
     if "" in drop:  # an unset shell variable must not drop everything
-        raise CkptError("--drop has an empty pattern", hint="Name some tensors, as in --drop head.")
+        raise InvalidValueError("drop", "has an empty pattern", hint="Name some tensors, as in --drop head.")
     if drop:
         rules.append(model.Drop(tuple(map(Pattern, dict.fromkeys(drop)))))
     if rename:
@@ -24,7 +24,7 @@ def from_flags(drop: Sequence[str], rename: Sequence[str], regex: Sequence[str],
 def _rename_sides(text: str) -> tuple[str, str]:
     old, equals, new = text.partition("=")
     if not equals or new.startswith(">"):
-        raise CkptError(f"--rename takes OLD=NEW, not {text!r}", hint="For example: --rename fc=encoder")
+        raise InvalidValueError("rename", f"takes OLD=NEW, not {text!r}", hint="For example: --rename fc=encoder")
     return old, new
 
 
@@ -32,5 +32,5 @@ def _regex_sides(text: str) -> tuple[str, str]:
     regex, arrow, to = text.rpartition("=>")
     if not arrow:
         hint = r"Quote it, or the shell takes the >. For example: --regex '^fc\.=>encoder.'"
-        raise CkptError(f"--regex takes FROM=>TO, not {text!r}", hint=hint)
+        raise InvalidValueError("regex", f"takes FROM=>TO, not {text!r}", hint=hint)
     return regex, to

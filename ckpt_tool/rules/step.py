@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from ckpt_tool.core.finding import Code, Finding, Level, finding
+from ckpt_tool.core.finding import Code, Finding, Level, RuleEntry, finding
 from ckpt_tool.core.pattern import Match, Pattern, PatternSet, nearest
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.model import Rule
@@ -55,7 +55,8 @@ class Step:
             return
         hint = (suggest and nearest(text, self.tensors)) or "Correct it, or set `optional = true` in a rules file."
         place = self.rule.lines.get(text, self.rule.place)
-        self.findings.append(finding(Code.DEAD_RULE, f"{verb} '{text}' matches nothing", place=place, hint=hint))
+        message = f"{verb} '{text}' matches nothing"
+        self.findings.append(finding(Code.DEAD_RULE, message, place=place, hint=hint, rule=RuleEntry(verb, text)))
 
     def fresh_id(self, name: str, *sources: Tensor) -> int | None:
         """Burn keys gradients by id, so a new tensor must not share its source's."""
