@@ -6,6 +6,8 @@ mod models;
 mod records;
 #[path = "../../shared/seeded.rs"]
 mod seeded;
+#[path = "../../shared/series/mod.rs"]
+mod series;
 #[path = "../../shared/serve.rs"]
 mod serve;
 #[path = "../../shared/old_store.rs"]
@@ -22,6 +24,6 @@ fn main() {
         "sample_config" => configs::save_sample(text(request, "file")),
         "train" => training::train(request),
         "learner" => training::learner(request),
-        other => panic!("unknown op {other}"),
+        _ => series::answer(request),
     });
 }

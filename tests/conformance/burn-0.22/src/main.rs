@@ -1,5 +1,6 @@
 //! Answers questions about checkpoints with real Burn 0.22.
 
+mod adam;
 mod configs;
 mod dump;
 mod forward;

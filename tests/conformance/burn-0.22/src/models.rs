@@ -2,7 +2,7 @@
 
 use crate::dump::{self, Seeder};
 use crate::serve::text;
-use crate::{loaders, training};
+use crate::{adam, loaders};
 use burn::prelude::*;
 use burn_store::{BurnpackStore, ModuleSnapshot, SafetensorsStore};
 use fixture_models::ports::{gpt2::*, minilm::*, small::*};
@@ -48,7 +48,7 @@ impl<M: Module, F: Fn(&Device) -> M> Subject for F {
 
     fn adam(&self, file: &str) -> Value {
         let model = self(&Device::flex().autodiff()).map(&mut Seeder::default());
-        dump::tensors(&training::shrink_with_adam(model, file))
+        dump::tensors(&adam::shrink_with_adam(model, file))
     }
 }
 

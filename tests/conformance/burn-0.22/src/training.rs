@@ -5,10 +5,8 @@ use crate::{seeded, serve::text};
 use burn::data::dataloader::{DataLoaderBuilder, batcher::Batcher};
 use burn::data::dataset::InMemDataset;
 use burn::lr_scheduler::{LrSchedulerRecord, module_lr_scheduler::ModuleLrScheduler};
-use burn::module::{ModuleVisitor, Param};
 use burn::optim::{GradientsParams, ModuleOptimizer};
 use burn::prelude::*;
-use burn::tensor::DType;
 use burn::train::metric::LossMetric;
 use burn::train::{InferenceStep, Learner, RegressionOutput, SupervisedTraining, TrainOutput, TrainStep};
 use fixture_models::trainee::Trainee;
@@ -124,27 +122,4 @@ pub fn learner(request: &Value) -> Value {
         None => model = model.map(&mut Seeder::default()),
     }
     json!({ "tensors": dump::tensors(&training.launch(Learner::new(model, optimizer, scheduler)).model) })
-}
-
-/// A few Adam steps for any model, on the sum of its squared parameters; saves the optimizer.
-pub fn shrink_with_adam<M: Module>(mut model: M, file: &str) -> M {
-    struct Squares(Vec<Tensor<1>>);
-
-    impl ModuleVisitor for Squares {
-        fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
-            if param.val().is_require_grad() {
-                self.0.push(param.val().square().sum().cast(DType::F32));
-            }
-        }
-    }
-
-    let mut optimizer = AdamConfig::new().init();
-    for _ in 0..STEPS {
-        let mut squares = Squares(vec![]);
-        model.visit(&mut squares);
-        let grads = GradientsParams::from_grads(Tensor::cat(squares.0, 0).sum().backward(), &model);
-        model = optimizer.step(0.01, model, grads);
-    }
-    optimizer.save(file).unwrap();
-    model
 }
