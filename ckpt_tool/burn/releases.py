@@ -116,6 +116,8 @@ FLEX32_DTYPE = Span(17)
 ALIGNED_BURNPACK = Span(BurnVersion(0, 20, 0, pre=5))
 BOOL_STORES = Span(21)
 """The dtype Bool says how it is stored, as in `{"Bool": "Native"}`."""
+LARGER_BURNPACK = Span(23)
+"""A burnpack file may hold 500 GiB, up from 100."""
 TWO_LEVEL_QUANTIZATION = Span(BurnVersion(0, 22, 0, pre=3))
 
 # Models and configs.

@@ -18,6 +18,9 @@ from typing import Any, NoReturn
 
 import cbor2
 
+from ckpt_tool.burn.files import quantization
+from ckpt_tool.burn.files.burnpack import PADDED, UNALIGNED, bool_incompatibilities
+from ckpt_tool.burn.releases import ALIGNED_BURNPACK, BOOL_STORES
 from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility, Role, Scalar
 from ckpt_tool.core.dtype import BY_BOOL_STORE, BY_LABEL, DType
@@ -30,13 +33,10 @@ from ckpt_tool.formats.entries import Table, read_metadata, read_table, require_
 from ckpt_tool.formats.header_limits import require_sparse_cbor
 from ckpt_tool.formats.layout import Layout, Piece, length_of, require_as_planned, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
-from ckpt_tool.formats.quantized import scheme_obstacles
 
 _MAGIC = b"NRUB"
 _PREAMBLE = struct.Struct("<4sHI")
 _ALIGNMENT = 256
-_ALIGNED_SINCE = BurnVersion(0, 20, 0, pre=5)
-_BOOL_STORES_SINCE = BurnVersion(0, 21, 0, pre=0)
 _SPELLINGS = {label: BY_LABEL[label] for label in "F64 F32 F16 BF16 I64 I32 I16 I8 U64 U32 U16 U8".split()}  # noqa: SIM905
 _SPELLINGS |= {"Flex32": DType.FLEX32, "Bool": DType.BOOL}
 _SPELLING_OF = {dtype: spelling for spelling, dtype in _SPELLINGS.items()}
@@ -78,7 +78,7 @@ def read(store: Store) -> Checkpoint:
         order="declaration" if has_ids else "file",
         metadata=metadata,
         scalars=scalars,
-        incompatibilities=(*_spelling_obstacles(table, header_end, base), *incompatibilities(tensors)),
+        incompatibilities=(*_header_incompatibilities(table, header_end, base), *incompatibilities(tensors)),
     )
     # Burn ignores what follows aligned data. After packed data, it would let a newer release read the file shifted.
     if base % _ALIGNMENT and store.size > base + table.data_size:
@@ -104,7 +104,7 @@ def _tensors(table: Table, store: Store, base: int) -> dict[str, Tensor]:
 
 
 def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, ...]:
-    return tuple(scheme_obstacles(tensors))
+    return tuple(quantization.incompatibilities(tensors))
 
 
 def _parse(file: str, raw: bytes) -> dict[str, Any]:
@@ -187,7 +187,7 @@ def _data_start(store: Store, header_end: int, table: Table, writer: BurnVersion
     if store.size >= aligned_start + table.data_size and not padding_is_data:
         return aligned_start
     has_unaligned_tensor = any(start % _ALIGNMENT for start, *_ in table.entries)
-    has_old_writer = writer is not None and writer < _ALIGNED_SINCE
+    has_old_writer = writer is not None and writer not in ALIGNED_BURNPACK
     header_says_packed = not table.has_gaps and (has_unaligned_tensor or has_old_writer)
     is_packed = header_says_packed or (padding_is_data and not table.has_gaps)
     start = header_end if is_packed else aligned_start
@@ -199,30 +199,24 @@ def _data_start(store: Store, header_end: int, table: Table, writer: BurnVersion
     raise corrupt(store.name, "there are stray bytes between its header and its data, or after its end")
 
 
-def _spelling_obstacles(table: Table, header_end: int, base: int) -> list[Incompatibility]:
+def _header_incompatibilities(table: Table, header_end: int, base: int) -> list[Incompatibility]:
     found = []
     if base % _ALIGNMENT:
-        found.append(Incompatibility("its data is not aligned, as Burn 0.19 wrote it", since=_ALIGNED_SINCE))
+        found.append(UNALIGNED)
     elif base != header_end and table.data_size:
-        found.append(Incompatibility("Burn 0.19 reads aligned data shifted, without an error", before=_ALIGNED_SINCE))
-    bools = {name: entry["dtype"] == "Bool" for _, _, name, _, dtype, entry in table.entries if dtype.kind == "bool"}
-    if names := tuple(name for name, plain in bools.items() if plain):
-        found.append(Incompatibility("it spells Bool as Burn 0.20 and older do", since=_BOOL_STORES_SINCE, names=names))
-    if names := tuple(name for name, plain in bools.items() if not plain):
-        found.append(
-            Incompatibility("it spells Bool as Burn 0.21 and newer do", before=_BOOL_STORES_SINCE, names=names)
-        )
-    return found
+        found.append(PADDED)
+    bools = {name: entry["dtype"] != "Bool" for _, _, name, _, dtype, entry in table.entries if dtype.kind == "bool"}
+    return [*found, *bool_incompatibilities(bools)]
 
 
 def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
     """Plan the file as this release of Burn would write it."""
     require_writable(checkpoint, "burnpack", {*_SPELLING_OF, *BY_BOOL_STORE.values(), DType.QFLOAT})
-    aligned = burn >= _ALIGNED_SINCE
+    aligned = burn in ALIGNED_BURNPACK
     descriptors: dict[str, dict[str, Any]] = {}
     pieces, end = [], 0
     for name, tensor in checkpoint.tensors.items():
-        if tensor.dtype is DType.BOOL_U32 and burn < _BOOL_STORES_SINCE:
+        if tensor.dtype is DType.BOOL_U32 and burn not in BOOL_STORES:
             tensor = tensor._replace(dtype=DType.BOOL, data=Cast(tensor))
         start = _aligned(end) if aligned else end
         end = start + length_of(tensor)
@@ -239,7 +233,7 @@ def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
 
 def _spelling(tensor: Tensor, burn: BurnVersion) -> Any:
     if tensor.dtype.bool_store:
-        return {"Bool": tensor.dtype.bool_store} if burn >= _BOOL_STORES_SINCE else "Bool"
+        return {"Bool": tensor.dtype.bool_store} if burn in BOOL_STORES else "Bool"
     return {"QFloat": tensor.scheme} if tensor.dtype is DType.QFLOAT else _SPELLING_OF[tensor.dtype]
 
 
@@ -247,7 +241,7 @@ def _metadata(checkpoint: Checkpoint, burn: BurnVersion) -> dict[str, str]:
     """The writer's version is the last evidence of the layout, so it must not contradict it."""
     metadata = metadata_to_write(checkpoint, "burnpack")
     writer = BurnVersion.parse(writer_of(metadata) or "")
-    if (writer is not None and writer < _ALIGNED_SINCE) != (burn < _ALIGNED_SINCE):
+    if (writer is not None and writer not in ALIGNED_BURNPACK) != (burn not in ALIGNED_BURNPACK):
         metadata |= {"producer": "burn", "version": str(burn)}
     return metadata
 

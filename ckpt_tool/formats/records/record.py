@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from ckpt_tool.burn.files.records import incompatibilities
 from ckpt_tool.core.checkpoint import Checkpoint, Scalar
 from ckpt_tool.core.errors import corrupt
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.formats.records.ids import param_id
-from ckpt_tool.formats.records.releases import recorder_obstacles
 from ckpt_tool.formats.records.schedulers import upgrade_scheduler
 from ckpt_tool.formats.records.tensors import Leaves
 from ckpt_tool.formats.records.tree import Record, precision_of
@@ -27,7 +27,7 @@ def to_checkpoint(record: Record, file: str, format: str) -> Checkpoint:
     leaves = Leaves(file, precision_of(record.metadata, file))
     if isinstance(item, dict) and "g_iter" in item and "history_s" in item:  # LBFGS has one state for all parameters
         leaves.collect(item, "")
-        return _optimizer(empty, leaves)
+        return _optimizer(empty, leaves, record)
     if isinstance(item, dict) and any(map(_state_of, item.values())):
         for spelt, entry in item.items():
             found, owner = _state_of(entry), param_id(spelt)
@@ -36,7 +36,7 @@ def to_checkpoint(record: Record, file: str, format: str) -> Checkpoint:
             leaves.others[f"{owner}.__rank"] = found[0]
             if found[1] is not None:
                 leaves.collect(found[1], str(owner), owner)
-        return _optimizer(empty, leaves)
+        return _optimizer(empty, leaves, record)
     if item == {}:
         return empty._replace(role="optimizer")
     leaves.collect(item, "")
@@ -51,12 +51,13 @@ def to_checkpoint(record: Record, file: str, format: str) -> Checkpoint:
             f"Read as half floats, though all are next to zero: {some(leaves.doubtful)}. "
             "Up to Burn 0.13 an integer parameter was written the same way, so check the field's type.",
         )
-    return _filled(empty._replace(order="file" if record.reordered else "declaration"), leaves, notes)
+    return _filled(empty._replace(order="file" if record.reordered else "declaration"), leaves, notes, record)
 
 
-def _filled(empty: Checkpoint, leaves: Leaves, notes: tuple[str, ...]) -> Checkpoint:
-    record = empty._replace(tensors=leaves.tensors, notes=empty.notes + notes)
-    return record._replace(incompatibilities=tuple(recorder_obstacles(record, listed=leaves.listed)))
+def _filled(empty: Checkpoint, leaves: Leaves, notes: tuple[str, ...], record: Record) -> Checkpoint:
+    filled = empty._replace(tensors=leaves.tensors, notes=empty.notes + notes)
+    found = incompatibilities(filled, has_number_lists=leaves.listed, has_marker=record.has_marker)
+    return filled._replace(incompatibilities=tuple(found))
 
 
 def _state_of(entry: Any) -> tuple[int, Any] | None:
@@ -68,12 +69,12 @@ def _state_of(entry: Any) -> tuple[int, Any] | None:
     return None
 
 
-def _optimizer(empty: Checkpoint, leaves: Leaves) -> Checkpoint:
+def _optimizer(empty: Checkpoint, leaves: Leaves, record: Record) -> Checkpoint:
     scalars = {name: scalar for name, value in leaves.others.items() if (scalar := _scalar(value))}
     notes = _left_out([re.sub(r"^\d+\.", "", name) for name in leaves.others if name not in scalars])
     if retired := sum(name.endswith(_RETIRED_STATE) for name in leaves.tensors):
         notes += (f"Burn 0.22 has no {_RETIRED_STATE} and will ignore it ({plural(retired, 'tensor')}).",)
-    return _filled(empty._replace(role="optimizer", scalars=scalars), leaves, notes)
+    return _filled(empty._replace(role="optimizer", scalars=scalars), leaves, notes, record)
 
 
 def _scalar(value: Any) -> Scalar | None:

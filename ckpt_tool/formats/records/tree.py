@@ -41,6 +41,8 @@ class Record(NamedTuple):
     item: Any
     notes: tuple[str, ...] = ()
     reordered: bool = False
+    has_marker: bool = True
+    """It has the field `_b`. In bincode that takes no bytes, so it is never missing."""
 
 
 def precision_of(metadata: Any, file: str) -> Precision:
@@ -55,4 +57,6 @@ def precision_of(metadata: Any, file: str) -> Precision:
 def record_of(root: Any, file: str, notes: tuple[str, ...] = ()) -> Record:
     if not isinstance(root, dict) or not isinstance(root.get("metadata"), dict) or "item" not in root:
         raise corrupt(file, "the record lacks its metadata or its item")
-    return Record(root["metadata"], root["item"], notes, reordered=next(iter(root)) != "metadata")
+    return Record(
+        root["metadata"], root["item"], notes, reordered=next(iter(root)) != "metadata", has_marker="_b" in root
+    )

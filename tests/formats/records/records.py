@@ -19,7 +19,7 @@ NUMPY = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I32": "<i4", "I16": "<i2", "
 
 def root(item, version="0.21.0", floats="f32", ints="i32"):
     metadata = {"float": floats, "int": ints, "format": "burn_core::record", "version": version, "settings": "Any"}
-    return {"metadata": metadata, "item": item}
+    return {"metadata": metadata, "_b": None, "item": item}
 
 
 def encode(record, format="mpk"):
