@@ -27,8 +27,9 @@ def config_types(location: str, features: Iterable[str] = (), burn: BurnVersion 
 
 def described_configs(session: Session) -> dict[Struct | Enum, Type]:
     project, describer = session.project, Describer(session)
+    project.read_mentions(("Config", "Deserialize"))
     found: dict[Struct | Enum, Type] = {}
-    for definition in sorted(project.own_types(), key=lambda each: not project.was_asked_for(each.node)):
+    for definition in sorted(project.own_types(), key=lambda definition: not project.was_asked_for(definition.node)):
         of = Type(definition, (ANY,) * len(definition.generics))
         described = describer.describe(of) if is_readable(definition) else None
         if isinstance(described, Struct | Enum) and described.name == definition.name:

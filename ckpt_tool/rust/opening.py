@@ -11,13 +11,18 @@ _SESSIONS_KEPT = 4
 _sessions: dict[tuple[object, ...], Session] = {}
 
 
-def open_session(location: str, features: Iterable[str] = (), burn: BurnVersion | None = None) -> Session:
-    """The interpreter for the source at `location`. Each of `features` may hold several, split by commas or spaces."""
+def open_session(
+    location: str, features: Iterable[str] = (), burn: BurnVersion | None = None, module: str | None = None
+) -> Session:
+    """The interpreter for the source at `location`. Each of `features` may hold several, split by commas or spaces.
+
+    With `module`, a large project is read only as far as that model needs.
+    """
     names = tuple(" ".join(features).replace(",", " ").split())
-    key = (location, os.getcwd(), names, burn)
+    key = (location, os.getcwd(), names, burn, module)
     session = _sessions.pop(key, None)
     if session is None or not session.project.is_fresh():
-        session = Session(Project(location, names, burn))
+        session = Session(Project(location, names, burn, module))
     _sessions[key] = session
     if len(_sessions) > _SESSIONS_KEPT:
         oldest = next(iter(_sessions))

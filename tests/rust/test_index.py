@@ -143,7 +143,7 @@ def test_a_dependency_is_read_where_cargo_keeps_it(tmp_path, monkeypatch, source
         ('"~0.21"', "0.20.1", "0.21"),
         ('{ git = "https://example.com/burn" }', "0.19.0", "0.19"),
         ('{\n  version = "=0.18.0",\n}', None, "0.18"),
-        ('"*"', None, None),
+        ('"*"', None, "0.22.1"),
     ],
 )
 def test_the_burn_version_comes_from_the_lock_file_or_else_the_manifest(tmp_path, wanted, locked, version):

@@ -100,21 +100,34 @@ def _combined(operator: str, answers: list[bool | None]) -> bool | None:
     return operator != "any"
 
 
+def is_host_triple(triple: str) -> bool:
+    """Whether a target such as `x86_64-unknown-linux-gnu` is this machine."""
+    host = _host()
+    system = "darwin" if host["target_os"] == "macos" else host["target_os"]
+    parts = [host["target_arch"], host["target_vendor"], system, host["target_env"]]
+    return triple == "-".join(filter(None, parts))
+
+
 @cache
-def _host_conditions() -> set[tuple[str, str]]:
-    family = "windows" if os.name == "nt" else "unix"
+def _host() -> dict[str, str]:
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
     machine = platform.machine().lower()
     return {
-        ("true", ""),
-        (family, ""),
-        ("target_family", family),
-        ("target_os", system),
-        ("target_arch", {"arm64": "aarch64", "amd64": "x86_64"}.get(machine, machine)),
-        ("target_pointer_width", "64"),
-        ("target_has_atomic", "ptr"),
-        ("target_endian", sys.byteorder),
+        "target_family": "windows" if os.name == "nt" else "unix",
+        "target_os": system,
+        "target_arch": {"arm64": "aarch64", "amd64": "x86_64"}.get(machine, machine),
+        "target_vendor": {"macos": "apple", "windows": "pc"}.get(system, "unknown"),
+        "target_env": {"linux": "gnu", "windows": "msvc"}.get(system, ""),
+        "target_pointer_width": "64",
+        "target_endian": sys.byteorder,
+        "panic": "unwind",
     }
+
+
+@cache
+def _host_conditions() -> set[tuple[str, str]]:
+    atomics = [("target_has_atomic", width) for width in ("8", "16", "32", "64", "ptr")]
+    return {*_host().items(), *atomics, (_host()["target_family"], ""), ("true", "")}
 
 
 def read_attributes(nodes: Iterable[Node], features: frozenset[str]) -> Attributes:

@@ -21,7 +21,7 @@ from ckpt_tool.rust.index.items import (
     Variant,
     generics_of,
 )
-from ckpt_tool.rust.syntax import Malformed, Node, descendants, origin_of, parse, segments, string_value
+from ckpt_tool.rust.syntax import Malformed, Node, descendants, origin_of, parse, segments
 
 _MEMBERS: dict[str, type[Function | Constant | Alias]] = {
     "function_item": Function,
@@ -35,14 +35,11 @@ ITEM_KINDS = frozenset(
 )
 
 
-def declare_file(scope: Scope, file: Path, folder: Path) -> None:
-    """Put a file's items into `scope`. `folder` is where the file's own modules live."""
-    tree = scope.crate.project.read(file, scope)
-    if tree is None:
-        return
+def declare_file(scope: Scope, tree: Node, folder: Path, beside: Path) -> None:
+    """Put a file's items into `scope`. `folder` is where the file's own modules live, and `beside` is its own."""
     file_attributes = [node for node in tree.children if node.kind == "inner_attribute_item"]
     if read_attributes(file_attributes, scope.crate.features).enabled is not False:
-        declare(scope, tree.children, folder, file.parent)
+        declare(scope, tree.children, folder, beside)
 
 
 def declare(scope: Scope, nodes: Iterable[Node], folder: Path | None = None, beside: Path | None = None) -> None:
@@ -60,11 +57,8 @@ def declare(scope: Scope, nodes: Iterable[Node], folder: Path | None = None, bes
 
 def _declare_included(scope: Scope, node: Node, folder: Path, beside: Path) -> None:
     call = node if node.kind == "macro_invocation" else node.first
-    if call.kind != "macro_invocation" or segments(call["macro"])[-1].name != "include":
-        return
-    argument = call.last.first
-    if argument.kind == "string_literal":
-        declare_file(scope, beside / string_value(argument.text), folder)
+    if call.kind == "macro_invocation" and segments(call["macro"])[-1].name == "include":
+        scope.crate.project.add_included(scope, call, folder, beside)
 
 
 def _declare_module(scope: Scope, node: Node, attributes: Attributes, folder: Path | None, beside: Path | None) -> None:
@@ -80,7 +74,7 @@ def _declare_module(scope: Scope, node: Node, attributes: Attributes, folder: Pa
         if file := next(filter(os.path.isfile, files), None):
             # A file that two targets include is one module.
             module = scope.crate.project.scope_of(file) or module
-            declare_file(module, file, file.parent if path else folder / name)
+            scope.crate.project.add_module(module, file, file.parent if path else folder / name)
     _add_name(scope, scope.types, node, module)
 
 

@@ -1,11 +1,13 @@
 """The things that Rust source declares. Their types and bodies stay as syntax until something asks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ckpt_tool.rust.index.attributes import Attributes
-from ckpt_tool.rust.index.cargo import Package
+from ckpt_tool.rust.index.cargo.package import Package
+from ckpt_tool.rust.index.unread import Unread
 from ckpt_tool.rust.syntax import Node
 
 Names = tuple[str, ...]
@@ -17,13 +19,18 @@ class Index(Protocol):
     members: "dict[str, list[Function | Constant | Alias]]"
     trait_impls: "list[Impl]"
     macros: dict[str, list[Node]]
+    unreadable: list[Unread]
 
     @property
     def burn_scope(self) -> "Scope": ...
 
     def extern(self, crate: "Crate", name: str) -> "Scope | External | None": ...
 
-    def read(self, file: Path, scope: "Scope") -> Node | None: ...
+    def add_module(self, scope: "Scope", file: Path, folder: Path) -> None: ...
+
+    def add_included(self, scope: "Scope", call: Node, folder: Path, beside: Path) -> None: ...
+
+    def out_dir(self, crate: "Crate") -> Path | None: ...
 
     def scope_of(self, file: Path) -> "Scope | None": ...
 
@@ -65,6 +72,13 @@ class Scope:
     globs: list[Import] = field(default_factory=list)
     glob_sources: "list[tuple[Item, bool]] | None" = None
     resolved: "dict[tuple[str, bool], Item | None]" = field(default_factory=dict)
+    pending: Callable[[], None] | None = None
+    """Reads the module's file, if that has been put off. Until then the module looks empty."""
+
+    def fill(self) -> None:
+        """Make sure that the module's items are there."""
+        if self.pending:
+            self.pending()
 
     @property
     def path(self) -> Names:

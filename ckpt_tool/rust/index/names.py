@@ -1,6 +1,11 @@
 """Name resolution: `use`, globs, `crate`, `self`, `super` and other crates. A bare name is never matched by guess."""
 
+from pathlib import Path
+
+from ckpt_tool.core.finding import Place
+from ckpt_tool.rust.index.cargo.toml import shown
 from ckpt_tool.rust.index.items import AMBIGUOUS, External, Import, Item, Names, Scope, TypeDef, VariantOf
+from ckpt_tool.rust.index.unread import over_limit
 
 INTEGER_TYPES = frozenset(f"{sign}{bits}" for sign in "ui" for bits in (8, 16, 32, 64, 128, "size"))
 _RUST_PRELUDE = INTEGER_TYPES | {
@@ -97,17 +102,28 @@ def _member(scope: Scope, name: str, value: bool, trail: _Trail) -> Item | None:
 
 def _named(scope: Scope, name: str, value: bool, sees_private: bool, trail: _Trail) -> Item | None:
     """What the scope declares, or imports by name."""
+    scope.fill()
     own = scope.types.get(name)
     if value:
         own = scope.values.get(name, own)
     if own and not (value and isinstance(own, Scope)):
         return own if sees_private or name not in scope.private else None
-    if name not in scope.imports or (scope, name) in trail or len(trail) > _LONGEST_IMPORT_CHAIN:
+    if name not in scope.imports or (scope, name) in trail:
+        return None
+    if len(trail) > _LONGEST_IMPORT_CHAIN:
+        _report_long_chain(scope, name)
         return None
     trail = trail | {(scope, name)}
     entries = [entry for entry in scope.imports[name] if sees_private or entry.is_public]
     items = [_imported(scope, entry, value, trail) for entry in entries]
     return _only({item for item in items if item})
+
+
+def _report_long_chain(scope: Scope, name: str) -> None:
+    place = Place(shown(scope.crate.file or Path()))
+    problem = over_limit(place, f"imports in a chain, for `{name}`", _LONGEST_IMPORT_CHAIN)
+    if problem not in scope.crate.project.unreadable:
+        scope.crate.project.unreadable.append(problem)
 
 
 def _imported(scope: Scope, entry: Import, value: bool, trail: _Trail) -> Item | None:

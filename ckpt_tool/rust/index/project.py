@@ -1,24 +1,27 @@
 """The crates behind a path that the user gave, and their dependencies as they come to be needed."""
 
 import os
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 from pathlib import Path
 
+from ckpt_tool.burn import releases
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
-from ckpt_tool.core.limits import MIB
-from ckpt_tool.core.text import read_text
-from ckpt_tool.core.version import NEWEST, BurnVersion
-from ckpt_tool.core.wording import did_you_mean, some
+from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.rust.index import reach
 from ckpt_tool.rust.index.burn_stub import stub_source
-from ckpt_tool.rust.index.cargo import Package, Table, shown, upwards
+from ckpt_tool.rust.index.cargo.build_script import out_dir
+from ckpt_tool.rust.index.cargo.lock import lock_file
+from ckpt_tool.rust.index.cargo.package import Package, Packages
+from ckpt_tool.rust.index.cargo.release import release_of
+from ckpt_tool.rust.index.cargo.selection import Selection, check_features, selections_for
 from ckpt_tool.rust.index.declarations import declare, declare_file
+from ckpt_tool.rust.index.files import SourceFiles
+from ckpt_tool.rust.index.includes import included_file
 from ckpt_tool.rust.index.items import Alias, Constant, Crate, External, Function, Impl, Scope, TypeDef
-from ckpt_tool.rust.syntax import Node, Origin, descendants, parse
-
-SOURCE_FILE_BYTES = 8 * MIB
-NO_DEFAULT_FEATURES = "no-default"
+from ckpt_tool.rust.index.unread import Unread
+from ckpt_tool.rust.syntax import Node, Origin, parse
 
 _BURN_PARTS = (
     *("autodiff", "backend", "candle", "common", "cpu", "cubecl", "cubecl_fusion", "cuda", "dataset", "dispatch"),
@@ -26,31 +29,47 @@ _BURN_PARTS = (
     *("vision", "wgpu"),
 )
 _BURN_CRATES = {"burn": (), "burn_core": ()} | {f"burn_{part}": (part,) for part in _BURN_PARTS}
+_MARKS_OF_A_MODEL = ("Module", "Recorder", "load_file", "load_record", "load_from")
 
 
 class Project:
-    def __init__(self, location: str, features: Iterable[str] = (), burn: BurnVersion | None = None) -> None:
+    """`module` is the model's name, if the user gave it. A large project is then read only as far as that needs."""
+
+    def __init__(
+        self, location: str, features: Iterable[str] = (), burn: BurnVersion | None = None, module: str | None = None
+    ) -> None:
         self.location = location
-        self.target = Path(os.path.realpath(location))
-        self.target = self.target.parent if self.target.name == "Cargo.toml" else self.target
-        if not os.path.exists(self.target):
-            raise CkptError("there is no such file or folder", hint="Check the path.", place=Place(location))
+        self.target = _real_target(location)
         self.members: dict[str, list[Function | Constant | Alias]] = {}
         """What `impl` blocks and traits declare, by name."""
         self.trait_impls: list[Impl] = []
         self.macros: dict[str, list[Node]] = {}
-        self.unreadable: list[tuple[Place, str]] = []
-        """What was passed over, and why."""
-        self.stamps: dict[Path, tuple[int, int] | None] = {}
-        self._scopes: dict[Path, Scope] = {}
-        self._libraries: dict[Path, Crate | None] = {}
-        self.packages = self._find_packages()
-        self.crate_burn = next((package.burn for package in self.packages if package.burn), None)
-        self.crates = list(self._load_crates(self._checked(list(features))))
+        self.crates: list[Crate] = []
         """The user's own."""
-        loaded = (crate.package for crate in self._libraries.values() if crate and crate.package)
-        self.crate_burn = self.crate_burn or next((package.burn for package in loaded if package.burn), None)
-        self.burn = burn or self.crate_burn or NEWEST
+        self.notes: list[str] = []
+        """What was assumed about the build."""
+        self._files = SourceFiles()
+        self.unreadable: list[Unread] = self._files.unreadable
+        """What was passed over, and why."""
+        self._libraries: dict[Package, Crate] = {}
+
+        manifests = Packages()
+        selections = selections_for(self.target, manifests)
+        self._selections = {package: selection for selection in selections for package in selection.packages}
+        self.packages = list(self._selections)
+        self.release = release_of(self.packages)
+        self.crate_burn = self.release.version if self.release else None
+        self.burn = burn or self.crate_burn or releases.DEFAULT
+
+        asked = list(features)
+        check_features(asked, selections, location)
+        for selection in selections:
+            self._resolve_features(selection, asked)
+            self._files.watch(lock_file(selection.root))
+        for package in manifests.opened.values():
+            self._files.watch(package.manifest_file)
+        self._reach = self._plan_reading(module)
+        self._load_crates(asked)
 
     @cached_property
     def burn_scope(self) -> Scope:
@@ -62,147 +81,156 @@ class Project:
 
     def own_types(self) -> list[TypeDef]:
         """Not those inside functions, which are indexed only if the function happens to be run."""
-        return [each for crate in self.crates for each in crate.types if each.scope.name is not None]
+        types = [definition for crate in self.crates for definition in crate.types]
+        return [definition for definition in types if definition.scope.name is not None]
+
+    def read_mentions(self, names: Iterable[str]) -> None:
+        """Index every file that mentions one of these. Call it before searching the crates for code by its words.
+
+        A small project is indexed whole. A large one has only its models, their users, and what those lead to.
+        """
+        self._reach.want_mentions(names, with_users=False)
+        self._reach.settle()
 
     def was_asked_for(self, node: Node) -> bool:
-        """Whether this code lies in the file or folder that the user named."""
-        return Path(os.path.realpath(node.origin.file or "/")).is_relative_to(self.target)
+        """Whether this code lies in the file or folder that the user named, or is included from there."""
+        return self._files.lies_in(node.origin.file, self.target)
 
     def is_fresh(self) -> bool:
-        return all(_stamp(path) == stamp for path, stamp in self.stamps.items())
+        """Whether all that was read is still as it was."""
+        return self._files.is_fresh()
 
     def scope_of(self, file: Path) -> Scope | None:
-        return self._scopes.get(Path(os.path.realpath(file)))
+        """The module that a file already belongs to."""
+        return self._files.scope_of(file)
 
-    def read(self, file: Path, scope: Scope) -> Node | None:
-        """The syntax of a file, the first time it is asked for."""
-        file = Path(os.path.realpath(file)) if os.path.isfile(file) else file
-        self.stamps |= {file: (stamp := _stamp(file)), file.parent: _stamp(file.parent)}
-        if file in self._scopes or stamp is None or not os.path.isfile(file):
+    def out_dir(self, crate: Crate) -> Path | None:
+        """What `env!("OUT_DIR")` was in the crate's latest build."""
+        if crate.package is None:
             return None
-        self._scopes[file] = scope
-        if stamp[1] > SOURCE_FILE_BYTES:
-            self.unreadable.append((Place(shown(file)), f"it is over {SOURCE_FILE_BYTES // MIB} MiB"))
-            return None
-        tree = parse(read_text(shown(file)), Origin(shown(file)))
-        if tree.is_broken:
-            first = next((node for node in descendants(tree) if node.is_broken and _is_innermost_error(node)), tree)
-            self.unreadable.append((Place(shown(file), first.line), "its syntax is not understood"))
-        return tree
+        return out_dir(crate.package, self._selections[crate.package].root)
+
+    def add_module(self, scope: Scope, file: Path, folder: Path) -> None:
+        """Fill a module from its file, now or when it is reached. `folder` is where its own modules live."""
+        if not self._files.claim(file, scope):
+            return
+        fill = partial(self._fill, scope, file, folder)
+        if self._reach.hold(file, folder, fill):
+            scope.pending = partial(self._reach_file, file)
+        else:
+            fill()
+
+    def add_included(self, scope: Scope, call: Node, folder: Path, beside: Path) -> None:
+        """Add the items of the file that an `include!` names. A relative path starts from `beside`."""
+        package = scope.crate.package
+        root = self._selections[package].root if package else None
+        file = included_file(call, beside, package, root)
+        if isinstance(file, Unread):
+            self.unreadable.append(file)
+            self._files.is_waiting_for_a_build = True
+        elif file and self._files.claim(file, scope, included_by=call.origin.file):
+            self._fill(scope, file, folder)
+
+    def _fill(self, scope: Scope, file: Path, folder: Path) -> None:
+        scope.pending = None
+        if tree := self._files.parse(file):
+            self._reach.parsed(file, scope.crate.package, tree)
+            declare_file(scope, tree, folder, file.parent)
+
+    def _reach_file(self, file: Path) -> None:
+        self._reach.want([str(file)])
+        self._reach.settle()
 
     def extern(self, crate: Crate, name: str) -> Scope | External | None:
         """The crate that a path starting with `name` leads into."""
-        package = crate.package
-        dependency = package.dependencies.get(name, {}) if package else {}
-        real_name = str(dependency.get("package", name)).replace("-", "_")
         if name in ("std", "core", "alloc"):
             return External(("std",))
+        package = crate.package
+        dependency = package.imports.get(name) if package else None
+        real_name = dependency.package.replace("-", "_") if dependency else name
         if real_name in _BURN_CRATES:
             return External(("burn", *_BURN_CRATES[real_name]))
-        if package and name == package.library_name and (own := self._libraries.get(package.folder)):
-            return own.root
-        if not package or not dependency:
+        if package and name == package.library_name and package in self._libraries:
+            return self._libraries[package].root
+        if package is None or dependency is None:
             return None
-        folder = package.source_of(dependency)
-        if folder and folder not in self._libraries:
-            other = Package(folder, package.lock)
-            asked = _asked_of(dependency, crate.features)
-            asked += ["default"] if dependency.get("default-features", dependency.get("default_features", True)) else []
-            # Other people's crates matter only if they can hold layers.
-            self._libraries[folder] = None
-            if "path" in dependency or other.uses_burn:
-                self._library(other, other.features(asked))
-        library = self._libraries[folder] if folder else None
+        selection = self._selections[package]
+        other = selection.dependency(package, dependency)
+        if other is None:
+            return External((name,))
+        self._selections.setdefault(other, selection)
+        library = self._library(other)
         return library.root if library else External((name,))
 
-    def _find_packages(self) -> list[Package]:
-        manifest = next(upwards(self.target if self.target.is_dir() else self.target.parent, "Cargo.toml"), None)
-        if manifest is None:
-            below = sorted(self.target.glob("*/Cargo.toml"))
-            return [Package(path.parent) for path in below]
-        package = Package(manifest.parent)
-        members = [Package(folder) for folder in package.members() if folder.is_relative_to(self.target)]
-        packages = [package, *members]
-        files = [path for each in packages for path in (each.folder / "Cargo.toml", each.lock) if path]
-        self.stamps |= {path: _stamp(path) for path in files}
-        return [each for each in packages if each.uses_burn] if any(each.uses_burn for each in members) else packages
+    def _resolve_features(self, selection: Selection, asked: list[str]) -> None:
+        selection.resolve(asked)
+        feature = None if asked else selection.feature_for_burn()
+        if feature:
+            selection.resolve([feature])
+            self.notes.append(f"The crate uses Burn only with a feature, so it is read with --features {feature}.")
 
-    def _checked(self, features: list[str]) -> list[str]:
-        known = sorted({name for package in self.packages for name in package.feature_names})
-        for feature in features:
-            if self.packages and feature not in (*known, NO_DEFAULT_FEATURES, "default") and "/" not in feature:
-                hint = did_you_mean(feature, known) or (f"It has {some(known, 12)}." if known else "It has none.")
-                raise CkptError(f"the crate has no feature {feature!r}", hint=hint, place=Place(self.location))
-        return features if NO_DEFAULT_FEATURES in features else [*features, "default"]
+    def _plan_reading(self, module: str | None) -> reach.Reach:
+        files = {package: list(reach.rust_files(package)) for package in self.packages}
+        paths = [path for its_paths in files.values() for path in its_paths]
+        if len(paths) <= reach.FILES_PARSED_UP_FRONT:
+            return reach.Reach({})
+        for path in paths:
+            self._files.watch(path)
+        plan = reach.Reach(files)
+        name = module and module.partition("<")[0].strip(": ").rpartition(":")[2]
+        if not (name and plan.want_mentions([name], with_users=True)):
+            plan.want_mentions(_MARKS_OF_A_MODEL, with_users=True)
+        if not any(package.folder.is_relative_to(self.target) for package in self.packages):
+            plan.want(path for path in paths if Path(path).is_relative_to(self.target))
+        return plan
 
-    def _load_crates(self, asked: list[str]) -> Iterator[Crate]:
-        for package, features in self._unified(asked).items():
-            if library := self._library(package, features):
-                yield library
-            for kind in ("bin", "example"):
-                for file in package.programs(kind):
-                    yield self._crate(package, features, file, is_example=kind == "example")
-        if not any(file.is_relative_to(self.target) for file in self._scopes):
-            yield from self._loose_files(asked)
+    def _load_crates(self, asked: list[str]) -> None:
+        for package in self.packages:
+            if library := self._library(package):
+                self.crates.append(library)
+            for program in package.programs():
+                features = self._selections[package].features_of(package, program.required_features)
+                self.crates.append(self._crate(package, features, program.file, program.is_example))
+        self._reach.settle()
+        if not any(Path(file).is_relative_to(self.target) for file in self._files.scopes):
+            self._load_loose_files(asked)
 
-    def _unified(self, asked: list[str]) -> dict[Package, frozenset[str]]:
-        """Each member's features. Cargo builds it with all that the other members ask of it."""
-        members = {package.folder: package for package in self.packages}
-        features = {package: package.features(asked) for package in self.packages}
-        waiting = list(self.packages)
-        while waiting:
-            for dependency in (user := waiting.pop()).dependencies.values():
-                used = members.get(dependency.get("path", Path()))
-                if not used or (dependency.get("optional") and not _is_switched_on(dependency, features[user])):
-                    continue
-                if more := used.features(_asked_of(dependency, features[user])) - features[used]:
-                    features[used] |= more
-                    waiting.append(used)
-        return features
-
-    def _loose_files(self, asked: list[str]) -> Iterator[Crate]:
-        """Files that no target includes, such as the code that Burn generates from ONNX."""
-        files = [self.target] if self.target.is_file() else sorted(self.target.glob("*.rs"))
-        files = files or sorted(self.target.glob("src/*.rs"))
+    def _load_loose_files(self, asked: list[str]) -> None:
+        """Files that no target includes, such as a copy of the code that Burn generates from ONNX."""
+        if self.target.is_file():
+            files = [self.target]
+        else:
+            files = sorted(self.target.glob("*.rs")) or sorted(self.target.glob("src/*.rs"))
         package = self.packages[0] if self.packages else None
-        features = package.features(asked) if package else frozenset(asked)
-        for file in sorted(files, key=lambda each: each.stem not in ("lib", "main", "mod")):
-            if not self.scope_of(file):
-                crate = self._crate(package, features, file)
-                if package and (library := self._libraries.get(package.folder)) and file.is_relative_to(package.folder):
-                    # A module that a feature switches off still speaks of its library as `crate`.
-                    crate.root.parent = library.root if file.is_relative_to(package.folder / "src") else None
-                yield crate
+        features = self._selections[package].features_of(package) if package else frozenset({*asked, "default"})
+        for file in sorted(files, key=lambda file: file.stem not in ("lib", "main", "mod")):
+            if self.scope_of(file):
+                continue
+            crate = self._crate(package, features, file)
+            if package in self._libraries and package and file.is_relative_to(package.folder / "src"):
+                # A module that a feature switches off still speaks of its library as `crate`.
+                crate.root.parent = self._libraries[package].root
+            self.crates.append(crate)
+        self._reach.settle()
 
-    def _library(self, package: Package, features: frozenset[str]) -> Crate | None:
-        if package.library and not self._libraries.get(package.folder):
-            self._libraries[package.folder] = self._crate(package, features, package.library)
-        return self._libraries.get(package.folder)
+    def _library(self, package: Package) -> Crate | None:
+        if package.library and package not in self._libraries:
+            features = self._selections[package].features_of(package)
+            self._libraries[package] = self._crate(package, features, package.library)
+        return self._libraries.get(package)
 
     def _crate(self, package: Package | None, features: frozenset[str], file: Path, is_example: bool = False) -> Crate:
         crate = Crate(self, package, features, file, is_example)
         is_in_own_folder = file.stem == "main" and file.parent.name != "src"
         crate.root = Scope(crate, None, file.parent.name if is_in_own_folder else file.stem)
-        declare_file(crate.root, file, file.parent)
+        self.add_module(crate.root, file, file.parent)
         return crate
 
 
-def _asked_of(dependency: Table, features: frozenset[str]) -> list[str]:
-    prefix = f"{dependency['key']}/"
-    return [*dependency["features"], *(each.removeprefix(prefix) for each in features if each.startswith(prefix))]
-
-
-def _is_switched_on(dependency: Table, features: frozenset[str]) -> bool:
-    return not features.isdisjoint([dependency["key"], f"dep:{dependency['key']}"])
-
-
-def _is_innermost_error(node: Node) -> bool:
-    return not any(child.is_broken for child in node.children)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_size
+def _real_target(location: str) -> Path:
+    target = Path(os.path.realpath(location))
+    if target.name == "Cargo.toml":
+        target = target.parent
+    if not os.path.exists(target):
+        raise CkptError("there is no such file or folder", hint="Check the path.", place=Place(location))
+    return target

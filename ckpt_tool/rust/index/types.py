@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ckpt_tool.rust.index.items import Alias, External, Function, Impl, Item, Scope, TypeDef, generics_of
 from ckpt_tool.rust.index.names import resolve
+from ckpt_tool.rust.index.unread import over_limit
 from ckpt_tool.rust.syntax import Node, Segment, segments
 
 _SEEN_THROUGH = frozenset({"Box", "Rc", "Arc", "Cow", "Param", "RunningState", "Ignored"})
@@ -59,7 +60,10 @@ class TypeReader:
 
     def read(self, node: Node | None, scope: Scope, generics: Generics) -> Type:
         """The type that `node` spells in this scope."""
-        if node is None or self._depth > _DEEPEST:
+        if node is None:
+            return ANY
+        if self._depth > _DEEPEST:
+            _report_deep_type(node, scope)
             return ANY
         key = (node, *generics.items())
         if key not in self._known:
@@ -200,6 +204,13 @@ class TypeReader:
             generics |= open_generics(owner.generics)
             generics["Self"] = Type(Parameter("Self")) if owner.is_trait else self.subject(owner)
         return self.read(node, function.scope, generics)
+
+
+def _report_deep_type(node: Node, scope: Scope) -> None:
+    if node.place:
+        problem = over_limit(node.place, "types and aliases inside one another", _DEEPEST)
+        if problem not in scope.crate.project.unreadable:
+            scope.crate.project.unreadable.append(problem)
 
 
 def _external(item: External, given: tuple[Type, ...]) -> Type:

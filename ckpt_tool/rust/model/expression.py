@@ -31,6 +31,7 @@ def evaluate_init(
     session: Session, expression: Node, root: TypeDef | None, saved: Saved | None, wanted: set[TypeDef]
 ) -> tuple[TypeDef, Value]:
     """`wanted` are the config types that constructors take."""
+    session.project.read_mentions(expression.words() - {"new", "init", "default", "device", "config"})
     scope = _scope(session, root)
     variables: dict[str, Value] = {"device": Unknown(UnknownReason("it depends on the device"), Type("Device"))}
     if saved:

@@ -37,17 +37,17 @@ class Model(NamedTuple):
 
 def read_model(request: Request, score: Score | None = None) -> Model:
     with reading(request.location):
-        session = open_session(request.location, request.features, request.burn)
+        session = open_session(request.location, request.features, request.burn, request.module)
         root = roots.named(session, request.module) if request.module else None
         if request.init is not None:
             built = build_from_init(session, request, request.init, root)
         else:
             built = build(session, request, root, score) if root else _build_likeliest(session, request, score)
-        project, schema, notes = session.project, built.way.schema, list(built.notes)
+        project, schema, notes = session.project, built.way.schema, [*session.project.notes, *built.notes]
         if score and not root and request.init is None and score(schema) < _GOOD_FIT:
             notes += _parts_that_fit(session, built.root, score)
         if not is_settled(schema):
-            notes += [f"{place} was not read in full: {why}." for place, why in project.unreadable[:3]]
+            notes += [unread.note for unread in project.unreadable[:3]]
     ignores_config = request.config is not None and not built.way.uses_config
     if request.config and ignores_config:
         why = f"{built.root.name} is not built from it" if request.init is None else "--init does not mention `config`"
@@ -60,6 +60,7 @@ def read_model(request: Request, score: Score | None = None) -> Model:
 
 
 def _dtype_setter(project: Project) -> Place | None:
+    project.read_mentions(("float_dtype", "set_default_dtypes", "set_default_float_dtype", "configure"))
     functions = (each.node for crate in project.crates if not crate.is_example for each in crate.functions)
     return next((each.place for each in functions if _SETS_DTYPE.search(each.text)), None)
 

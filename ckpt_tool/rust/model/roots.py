@@ -9,6 +9,7 @@ from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.rust.index.items import Alias, TypeDef
 from ckpt_tool.rust.index.names import resolve
 from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.index.unread import not_rust
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.model.walk import schema_of_type
 
@@ -64,9 +65,9 @@ def roots(session: Session, with_examples: bool = False) -> list[TypeDef]:
     """The modules that hold tensors and that no other contains. Those of examples count if there are no others."""
     project = session.project
     modules = [each for each in modules_of(session) if project.was_asked_for(each.node)]
-    if any(each.node.is_broken for each in modules) or (not modules and project.unreadable):
-        broken = next((each.node.place for each in modules if each.node.is_broken), None) or project.unreadable[0][0]
-        raise CkptError("this does not parse as Rust", hint="Fix it; `cargo check` says how.", place=broken)
+    for module in modules:
+        if module.node.is_broken and module.node.place:
+            raise not_rust(module.node.place).error()
     for candidates in ([each for each in modules if with_examples or not each.scope.crate.is_example], modules):
         contained = {inner for each in candidates for inner in contents(session, each) if inner is not each}
         tops = [each for each in candidates if each not in contained] or candidates
@@ -102,6 +103,8 @@ def choice_error(session: Session, candidates: list[TypeDef], message: str) -> C
 
 
 def _no_model(session: Session) -> CkptError:
+    if session.project.unreadable:
+        return session.project.unreadable[0].error()
     hint = "Name the crate or the .rs file that defines the model." + _other_causes(session)
     message = "found no struct or enum that derives Module and holds tensors"
     return CkptError(message, hint=hint, place=Place(session.project.location))
@@ -109,7 +112,7 @@ def _no_model(session: Session) -> CkptError:
 
 def _other_causes(session: Session) -> str:
     project = session.project
-    causes = [f" {place} was not read in full: {why}." for place, why in project.unreadable[:1]]
+    causes = [f" {unread.note}" for unread in project.unreadable[:1]]
     enabled = {feature for crate in project.crates for feature in crate.features}
     if off := [name for package in project.packages for name in package.feature_names if name not in enabled]:
         causes.append(f" If it is behind a feature, add --features: {some(sorted(set(off)), 8)}.")
