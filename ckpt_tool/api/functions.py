@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict, Unpack
 
 from ckpt_tool.api.answers import CheckResult, DiffResult, InspectResult, RemapResult
+from ckpt_tool.commands import check as checking
+from ckpt_tool.commands import dispatch
+from ckpt_tool.commands.options import DEFAULTS, Flags, options_from
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.weights.options import Options
 
 StrPath = str | os.PathLike[str]
 Texts = str | Iterable[str]
@@ -65,50 +67,53 @@ class _CheckFlags(_Gate, total=False):
 
 def inspect(source: StrPath, *patterns: Texts, **flags: Unpack[_InspectFlags]) -> InspectResult:
     """Say what is in a checkpoint, a model's source, a config or a training run."""
-    from ckpt_tool.commands import inspect as inspecting
-
     texts = [text for pattern in patterns for text in _texts(pattern)]
-    return InspectResult(inspecting.inspect(os.fspath(source), texts, _options(flags, _InspectFlags)).to_json())
+    options = options_from(_flags(flags, _InspectFlags))
+    return InspectResult(dispatch.inspect(os.fspath(source), texts, options).to_json())
 
 
 def diff(source: StrPath, target: StrPath, **flags: Unpack[_DiffFlags]) -> DiffResult:
     """Say what stands between what you have and what you want, and suggest the fix."""
-    from ckpt_tool.commands import diff as diffing
-
-    return DiffResult(diffing.diff(os.fspath(source), os.fspath(target), _options(flags, _DiffFlags)).to_json())
+    options = options_from(_flags(flags, _DiffFlags))
+    return DiffResult(dispatch.diff(os.fspath(source), os.fspath(target), options).to_json())
 
 
 def remap(source: StrPath, out: StrPath, **flags: Unpack[_RemapFlags]) -> RemapResult:
     """Write a changed copy. If the result is not `ok`, its findings say why, and nothing was written."""
-    from ckpt_tool.commands import remap as remapping
-
-    return RemapResult(remapping.remap(os.fspath(source), os.fspath(out), _options(flags, _RemapFlags)).to_json())
+    options = options_from(_flags(flags, _RemapFlags))
+    return RemapResult(dispatch.remap(os.fspath(source), os.fspath(out), options).to_json())
 
 
 def check(*sources: StrPath | Iterable[StrPath], **flags: Unpack[_CheckFlags]) -> CheckResult:
     """Say whether Burn will load each source. With none, run the nearest ckpt.toml."""
-    from ckpt_tool.commands import check as checking
-
     locations = [location for source in sources for location in _texts(source)]
     if sources and not locations:  # an empty glob must not turn into another check altogether
         raise CkptError("there is no checkpoint to check", hint="Name at least one.")
-    return CheckResult(checking.check(locations, _options(flags, _CheckFlags)).to_json())
+    return CheckResult(checking.check(locations, _flags(flags, _CheckFlags)).to_json())
 
 
-def _options(flags: Mapping[str, Any], allowed: type) -> Options:
-    fields: dict[str, Any] = {}
-    for name, value in flags.items():
+def _flags(keywords: Mapping[str, Any], allowed: type) -> Flags:
+    """The keywords with the values that the command line would have given."""
+    flags = {}
+    for name, value in keywords.items():
         if name not in allowed.__annotations__:
             raise TypeError(f"unexpected keyword argument {name!r}")
-        if name == "all" or value is None:  # a result is never folded or cut
-            continue
-        if name == "burn" and not isinstance(value, str):  # 0.20 would be 0.2
-            raise TypeError('burn must be a string, such as "0.20"')
-        default = Options._field_defaults[name]
-        if isinstance(value, Mapping):
-            value = [f"{old}{'=>' if name == 'regex' else '='}{new}" for old, new in value.items()]
-        fields[name] = _texts(value) if default == () else bool(value) if default is False else str(value)
-    return Options(**fields).validated()
+        if name != "all" and value is not None:  # a result is never folded or cut
+            flags[name] = _value(name, value)
+    return flags
+
+
+def _value(name: str, value: Any) -> tuple[str, ...] | bool | str:
+    if name == "burn" and not isinstance(value, str):  # 0.20 would be 0.2
+        raise TypeError('burn must be a string, such as "0.20"')
+    if isinstance(value, Mapping):
+        joiner = "=>" if name == "regex" else "="
+        value = [f"{old}{joiner}{new}" for old, new in value.items()]
+    if DEFAULTS[name] == ():
+        return _texts(value)
+    if DEFAULTS[name] is False:
+        return bool(value)
+    return str(value)
 
 
 def _texts(value: Any) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Arguments to one `api` call, and its result to an exit code. Every error ends here."""
+"""Arguments to one command, and its result to an exit code. Every error ends here."""
 
 import gc
 import os

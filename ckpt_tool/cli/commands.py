@@ -1,28 +1,39 @@
-"""The five commands. Each gathers its flags and makes one `api` call."""
+"""The commands as Typer sees them. Each gathers its flags and makes one call into `commands`."""
 
 import os
 import sys
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from ckpt_tool import __version__
 from ckpt_tool.cli import flags
+from ckpt_tool.commands import check as checking
+from ckpt_tool.commands import dispatch
+from ckpt_tool.commands.options import DEFAULTS, Flags, Options, options_from
 from ckpt_tool.render.output import show
 from ckpt_tool.render.progress import progress_bar
-from ckpt_tool.weights.options import Options
 from ckpt_tool.weights.results import Report
 
 Source = Annotated[str, typer.Argument(metavar="SOURCE", help="What you have: a checkpoint, manifest, config or run.")]
 
 
-def _run(given: dict[str, Any], operation: Callable[[Options], Report]) -> None:
-    fields = {name: value for name, value in given.items() if name in Options._fields and value is not None}
-    fields = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    report = operation(Options(**fields, progress=progress_bar).validated())
+def _flags(given: dict[str, Any]) -> Flags:
+    """Those of a command's arguments that say what to do, rather than what to do it to or how to show it."""
+    found = {}
+    for name, value in given.items():
+        if name in DEFAULTS and value is not None:
+            found[name] = tuple(value) if isinstance(value, list) else value
+    return found
+
+
+def _options(given: dict[str, Any]) -> Options:
+    return options_from(_flags(given), progress_bar)
+
+
+def _finish(report: Report, format: str, everything: bool = False) -> NoReturn:
     try:
-        show(report, given["format"], given.get("everything", False))
+        show(report, format, everything)
     except BrokenPipeError:
         silence_stdout()
     raise typer.Exit(0 if report.ok else 1)
@@ -84,10 +95,8 @@ def inspect(
       ckpt inspect model.safetensors 'encoder.layer.0' '**.bias' --values
       ckpt inspect net.bpk --against . --format json > net.manifest.json
     """
-    given = dict(locals())
-    from ckpt_tool.commands import inspect as inspecting
-
-    _run(given, lambda options: inspecting.inspect(source, patterns or (), options))
+    options = _options(locals())
+    _finish(dispatch.inspect(source, patterns or (), options), format, everything)
 
 
 def diff(
@@ -121,10 +130,8 @@ def diff(
       ckpt diff model.safetensors path/to/crate --save-rules port.toml
       ckpt diff old.bpk new.bpk -r fix.toml --values
     """
-    given = dict(locals())
-    from ckpt_tool.commands import diff as diffing
-
-    _run(given, lambda options: diffing.diff(source, target, options))
+    options = _options(locals())
+    _finish(dispatch.diff(source, target, options), format, everything)
 
 
 def remap(
@@ -160,10 +167,8 @@ def remap(
       ckpt remap model.safetensors -r port.toml --against . -o model.bpk
       ckpt remap model.mpk -o model.bpk
     """
-    given = dict(locals())
-    from ckpt_tool.commands import remap as remapping
-
-    _run(given, lambda options: remapping.remap(source, out, options))
+    options = _options(locals())
+    _finish(dispatch.remap(source, out, options), format, everything)
 
 
 def check(
@@ -202,10 +207,8 @@ def check(
       ckpt check net.bpk --values --ids tokenizer.json
       ckpt check --format github
     """
-    given = dict(locals())
-    from ckpt_tool.commands import check as checking
-
-    _run(given, lambda options: checking.check(sources or (), options))
+    given = _flags(locals())
+    _finish(checking.check(sources or (), given, progress_bar), format, everything)
 
 
 def explain(
@@ -224,7 +227,7 @@ def explain(
     """
     from ckpt_tool.commands.explain import command as explaining
 
-    _run({"format": format}, lambda _: explaining.explain(finding))
+    _finish(explaining.explain(finding), format)
 
 
 def application(first_word: str | None) -> typer.Typer:

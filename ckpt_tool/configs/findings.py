@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 
 from ckpt_tool.burn.configs import history
 from ckpt_tool.burn.configs.migrate import mend
 from ckpt_tool.configs.comparing import FieldPair, closest
-from ckpt_tool.core.finding import Code, Finding, Level, Place, finding
+from ckpt_tool.core.finding import Code, FieldEdit, Finding, Level, Place, finding
 from ckpt_tool.core.names import join, leaf, parent
 from ckpt_tool.core.version import NEWEST, BurnVersion
 from ckpt_tool.core.wording import did_you_mean, some
@@ -29,8 +30,10 @@ def flaw_findings(document: Document) -> list[Finding]:
     findings = []
     for what, found in lines.items():
         first, *others = dict.fromkeys(found)
-        again = f" (also on line{'s' * (len(others) > 1)} {some(list(map(str, others)))})" if others else ""
-        message = f"Burn reads strict JSON in UTF-8, and refuses {what}{again}"
+        message = f"Burn reads strict JSON in UTF-8, and refuses {what}"
+        if others:
+            noun = "line" if len(others) == 1 else "lines"
+            message += f" (also on {noun} {some([str(line) for line in others])})"
         findings.append(finding(Code.INVALID_CONFIG, message, place=Place(document.file, first), hint=_REPAIRS))
     return findings
 
@@ -53,7 +56,7 @@ def problem_findings(problems: Iterable[Problem], file: str, burn: BurnVersion) 
         message = f"{_owner(group[0])} has no field {some(names, 8)}, so Burn ignores {'them' if names[1:] else 'it'}"
         place = Place(file, group[0].node.line)
         findings.append(finding(Code.UNKNOWN_FIELD, message, level="warning", names=names, place=place))
-    return sorted(findings, key=lambda each: each.line or 0)
+    return sorted(findings, key=lambda found: found.line or 0)
 
 
 def change_findings(changes: Iterable[Change], file: str) -> list[Finding]:
@@ -79,9 +82,8 @@ def stranded_values(changes: Iterable[Change], problems: Iterable[Problem], file
         if guess := closest(leaf(path), near):
             filled = added[join(parent(path), guess)]
             message = f"{filled.path} is now {brief(filled.new)}, while Burn ignores {path} = {brief(value)}"
-            hint = f"Did you mean: '{guess}'? Then add --rename {path}={filled.path}"
-            place = Place(file, problem.node.line)
-            findings.append(finding(Code.UNKNOWN_FIELD, message, level="warning", names=[path], place=place, hint=hint))
+            fix = FieldEdit(f"Did you mean: '{guess}'? Then add", path, filled.path)
+            findings.append(_at(problem, file, Code.UNKNOWN_FIELD, message, fix, "warning"))
     return findings
 
 
@@ -112,12 +114,21 @@ def difference_findings(pairs: list[FieldPair], source: str, target: str) -> lis
     return findings
 
 
-def _finding(problem: Problem, file: str, burn: BurnVersion) -> Finding:
-    node, place = problem.node, Place(file, problem.node.line)
-    name, shown = node.path or "the config", brief(node.value)
+def _at(
+    problem: Problem, file: str, code: Code, message: str, advice: str | FieldEdit | None, level: Level = "error"
+) -> Finding:
+    """A finding at the problem's field."""
+    found = finding(code, message, level=level, names=[problem.node.path], place=Place(file, problem.node.line))
+    if isinstance(advice, FieldEdit):
+        return found._replace(hint=advice.as_flag(), fix=advice)
+    return found._replace(hint=advice)
 
-    def made(code: Code, message: str, hint: str | None, level: Level = "error") -> Finding:
-        return finding(code, message, level=level, names=[node.path], place=place, hint=hint)
+
+def _finding(problem: Problem, file: str, burn: BurnVersion) -> Finding:
+    node = problem.node
+    name = node.path or "the config"
+    shown = brief(node.value)
+    made = partial(_at, problem, file)
 
     match problem.kind, problem.expected:
         case Kind.MISSING, expected if expected:
@@ -130,7 +141,7 @@ def _finding(problem: Problem, file: str, burn: BurnVersion) -> Finding:
             return made(Code.INVALID_CONFIG, f"{name} is given twice, and Burn refuses a duplicate field", hint)
         case Kind.DENIED, _:
             message = f"{_owner(problem)} has no field {name}, and denies unknown fields"
-            return made(Code.UNKNOWN_FIELD, message, _unknown_hint(problem) or f"Remove it, with --drop {name}")
+            return made(Code.UNKNOWN_FIELD, message, _unknown_hint(problem) or FieldEdit("Remove it, with", name))
         case Kind.IGNORED, _:
             message = f"{_owner(problem)} has no field {name}, so Burn ignores it"
             return made(Code.UNKNOWN_FIELD, message, _unknown_hint(problem), "warning")
@@ -165,7 +176,7 @@ def _default_text(problem: Problem) -> str:
     return ""
 
 
-def _missing(problem: Problem, expected: Type) -> tuple[str, str]:
+def _missing(problem: Problem, expected: Type) -> tuple[str, str | FieldEdit]:
     path, owner, field = problem.node.path, problem.owner, problem.field
     where = f" ({field.place})" if field and field.place else ""
     message = f"{path} is missing: {_owner(problem)}{where} needs {_described(expected)}"
@@ -180,7 +191,7 @@ def _missing(problem: Problem, expected: Type) -> tuple[str, str]:
         message += f". Its default{_default_text(problem)} applies to {applies}, not to loading"
     strays = [key for key in problem.node.value if key not in keys_of(owner)]
     if not addition and (stray := closest(field.key, strays)):
-        return message, f"If it is {stray} under a new name: --rename {join(parent(path), stray)}={path}"
+        return message, FieldEdit(f"If it is {stray} under a new name:", join(parent(path), stray), path)
     mended = mend(JsonNode(problem.node.value), owner)[0]
     if field.key in mended:
         filled = mended[field.key]

@@ -1,115 +1,130 @@
-"""The start of every operation on a config: open it, see it through the rules, and find the type that reads it."""
+"""The start of every command on a config: see it through the rules, and find the type that reads it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ckpt_tool.burn.configs.choosing import choose
 from ckpt_tool.burn.configs.recognising import find_sections
-from ckpt_tool.commands.sources import open_reference, shown
+from ckpt_tool.configs import findings as wording
 from ckpt_tool.configs.editing import apply_rules
-from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Finding, Place
+from ckpt_tool.core.finding import Finding
 from ckpt_tool.core.names import is_below
+from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.version import NEWEST, BurnVersion
-from ckpt_tool.rules.model import ConfigRule
+from ckpt_tool.rules.model import ConfigRule, Drop, Rename
 from ckpt_tool.serde.changes import Change
-from ckpt_tool.serde.document import CONFIG_BYTES, Document, parse_config, split_location
+from ckpt_tool.serde.document import Document
 from ckpt_tool.serde.types import Enum, Struct
 from ckpt_tool.serde.values import JsonNode
-from ckpt_tool.serde.verdict import Problem, judge, judge_untyped
-from ckpt_tool.storage.stores import open_store
-from ckpt_tool.weights.options import Options
+from ckpt_tool.serde.verdict import Kind, Problem, judge, judge_untyped
+from ckpt_tool.weights.inputs import load_rule_sets
+from ckpt_tool.weights.options import RuleOptions, VerdictOptions
+from ckpt_tool.weights.request import Crate
 
-_FOR_TENSORS = ("regex", "cast", "ids", "labels", "trained_with", "save_rules")
+
+class ConfigRequest(NamedTuple):
+    """What the user asks about one config."""
+
+    against: Crate | None = None
+    config_type: str | None = None
+    rules: RuleOptions = RuleOptions()
+    verdict: VerdictOptions = VerdictOptions()
 
 
 class Reading(NamedTuple):
     document: Document
     """After the rules."""
-    changes: list[Change]
-    findings: list[Finding]
-    """`changes` and `findings` are the rules'."""
-    of: Struct | Enum | None
+    rule_changes: list[Change]
+    rule_findings: list[Finding]
+    rust_type: Struct | Enum | None
+    """The type that reads it, where that is known."""
     burn: BurnVersion
+    ignored: PatternSet
     notes: list[str]
 
-    def problems(self, options: Options, document: Document | None = None) -> list[Problem]:
+    @property
+    def type_name(self) -> str | None:
+        return self.rust_type.name if self.rust_type else None
+
+    def problems(self, changed: Document | None = None) -> list[Problem]:
         """serde's verdict on the config, or on a changed copy of it."""
-        document = document or self.document
+        document = changed or self.document
         node = document.node
-        if self.of is None:
+        if self.rust_type is None:
             found = [*judge_untyped(node), *_in_burns_sections(node, self.burn)]
         else:
-            found = judge(node, self.of)
+            found = judge(node, self.rust_type)
         if document.section:  # Burn parses the whole file
             whole = judge_untyped(JsonNode(document.whole))
-            found += [each for each in whole if not is_below(each.node.path, node.path)]
-        ignored = options.ignored
-        unique = {(each.kind, each.node.path): each for each in found}
-        return [each for each in unique.values() if each.node.path not in ignored]
+            found += [problem for problem in whole if not is_below(problem.node.path, node.path)]
+        unique = {_identity(problem): problem for problem in found}
+        return [problem for problem in unique.values() if problem.node.path not in self.ignored]
+
+    def findings(self, problems: list[Problem]) -> list[Finding]:
+        """Those of the rules, then those of the file in the order of its lines."""
+        found = wording.flaw_findings(self.document)
+        found += wording.problem_findings(problems, self.document.file, self.burn)
+        return [*self.rule_findings, *sorted(found, key=lambda finding: finding.line or 0)]
+
+    def caveats(self, changes: list[Change]) -> list[Finding]:
+        """What these changes of an upgrade could not promise."""
+        wanted = [change for change in changes if change.path not in self.ignored]
+        return wording.change_findings(wanted, self.document.file)
 
 
-def open_document(location: str) -> Document:
-    file, section = split_location(location)
-    if shown(file) != file:  # it would be repeated, secret and all, in the commands that a report suggests
-        raise CkptError("a config cannot be read from a signed address", hint="Download it.", place=Place(shown(file)))
-    store = open_store(file)
-    return parse_config(store.read(0, min(store.size, CONFIG_BYTES + 1)), store.name, section)
-
-
-def read(document: Document, options: Options) -> Reading:
-    for flag in options.as_flags(*_FOR_TENSORS)[:1]:
-        hint = "A config takes --rename, --drop and [[config]] rules. To compare two, use `ckpt diff`."
-        raise CkptError(f"{flag} is for checkpoints, and this is a config", hint=hint, place=Place(document.file))
-    rules, notes = _rules(options)
+def read(document: Document, request: ConfigRequest) -> Reading:
+    """Apply the rules, and choose the type among the crate's and Burn's own."""
+    rules, notes = _rules(request.rules)
     edited = apply_rules(document.whole, rules)
     document = document._replace(whole=edited.value)
-    own, burn = _own_types(options) if options.against is not None else ([], options.burn_version or NEWEST)
-    of = None
-    if options.against is not None or options.config_type:
-        of = choose(document.value, own, burn, options.config_type)
-        notes.append(f"Read as {of.name}" + (f" ({of.place})." if of.place else f" of Burn {burn}."))
+    own_types, crate_burn = _own_types(request.against)
+    burn = request.verdict.burn_version or crate_burn or NEWEST
+    rust_type = None
+    if request.against or request.config_type:
+        rust_type = choose(document.value, own_types, burn, request.config_type)
+        origin = f"({rust_type.place})" if rust_type.place else f"of Burn {burn}"
+        notes.append(f"Read as {rust_type.name} {origin}.")
     if burn[:2] > NEWEST[:2]:
         notes.append(f"Burn {burn} is newer than this ckpt knows, so its own configs are judged as {NEWEST}'s.")
-    return Reading(document, edited.changes, edited.findings, of, burn, notes)
+    return Reading(document, edited.changes, edited.findings, rust_type, burn, request.verdict.ignored, notes)
 
 
-def _rules(options: Options) -> tuple[list[ConfigRule], list[str]]:
+def _rules(options: RuleOptions) -> tuple[list[ConfigRule], list[str]]:
     if not options.has_rules:
         return [], []
-    from ckpt_tool.rules.model import Drop, Rename
-    from ckpt_tool.weights.inputs import load_rule_sets
-
     *files, flags = load_rule_sets(options)
-    rules = [rule for each in files for rule in each.config_rules]
+    rules = [rule for rule_set in files for rule in rule_set.config_rules]
     for rule in flags.rules:
         if isinstance(rule, Drop):
             rules.append(ConfigRule("drop", dict.fromkeys(pattern.text for pattern in rule.patterns)))
         elif isinstance(rule, Rename):
             rules.append(ConfigRule("rename", {old.text: new.text for old, new in rule.pairs}))
-    idle = [each.file for each in files if not each.config_rules]
+    idle = [rule_set.file for rule_set in files if not rule_set.config_rules]
     return rules, [f"{file} has no [[config]] rules, so it leaves a config as it is." for file in idle]
 
 
-def _own_types(options: Options) -> tuple[Sequence[Struct | Enum], BurnVersion]:
-    against = open_reference(options.against or "")
-    if against.kind != "model":
-        hint = "Name the crate that defines its type. Two configs are compared by `ckpt diff`."
-        raise CkptError(
-            "a config is held against Rust source, and this is none", hint=hint, place=Place(against.location)
-        )
+def _own_types(crate: Crate | None) -> tuple[Sequence[Struct | Enum], BurnVersion | None]:
+    if crate is None:
+        return [], None
     from ckpt_tool.rust.configs import config_types
 
-    found = config_types(against.location, options.features, options.burn_version)
-    return found.types, options.burn_version or found.burn or NEWEST
+    found = config_types(crate.location, crate.options.features, crate.burn)
+    return found.types, found.burn
 
 
 def _in_burns_sections(node: JsonNode, burn: BurnVersion) -> list[Problem]:
     """Only what is wrong with a section whichever of Burn's configs it is."""
     problems = []
     for section in find_sections(node, burn):
-        first, *others = (judge(section.node, each) for each in section.candidates)
-        shared = [{(each.kind, each.node.path) for each in other} for other in others]
-        found = [each for each in first if all((each.kind, each.node.path) in other for other in shared)]
-        problems += found if section.is_settled else [each._replace(owner=None, field=None) for each in found]
+        shared, *others = (judge(section.node, candidate) for candidate in section.candidates)
+        for other in others:
+            identities = set(map(_identity, other))
+            shared = [problem for problem in shared if _identity(problem) in identities]
+        if not section.is_settled:
+            shared = [problem._replace(owner=None, field=None) for problem in shared]
+        problems += shared
     return problems
+
+
+def _identity(problem: Problem) -> tuple[Kind, str]:
+    return problem.kind, problem.node.path

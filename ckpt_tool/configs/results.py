@@ -13,7 +13,6 @@ from ckpt_tool.weights.results import Diff, Report
 @dataclass(kw_only=True, repr=False, eq=False)
 class Config(Report):
     type = "config"
-    view = "configs"
 
     source: str
     node: JsonNode
@@ -29,7 +28,7 @@ class Config(Report):
             "format": "config",
             "config_type": self.config_type,
             "config": plain(self.node.value),
-            "fields": {each.path: plain(each.value) for each in self.fields},
+            "fields": {node.path: plain(node.value) for node in self.fields},
             "sections": self.sections,
         }
 
@@ -37,8 +36,6 @@ class Config(Report):
 @dataclass(kw_only=True, repr=False, eq=False)
 class ConfigDiff(Diff):
     """A diff's lists, with fields in place of tensors."""
-
-    view = "configs"
 
     config_type: str | None = None
     pairs: list[FieldPair] = field(default_factory=list)
@@ -69,12 +66,11 @@ class ConfigDiff(Diff):
 @dataclass(kw_only=True, repr=False, eq=False)
 class ConfigRemap(Report):
     type = "remap"
-    view = "configs"
 
     source: str
     out: str
     changes: list[Change]
-    size: int
+    text: str
     config_type: str | None = None
     dry_run: bool = False
     written: bool = False
@@ -85,9 +81,9 @@ class ConfigRemap(Report):
             "source": self.source,
             "out": self.out,
             "format": "config",
-            "size": self.size,
+            "size": len(self.text.encode()),
             "dry_run": self.dry_run,
             "written": self.written,
             "config_type": self.config_type,
-            "changes": [each.to_json() for each in self.changes],
+            "changes": [change.to_json() for change in self.changes],
         }

@@ -8,11 +8,26 @@ from ckpt_tool.core.errors import CkptError
 from ckpt_tool.render.page import LEVEL_STYLES, Page
 from ckpt_tool.weights.results import Report, error_json
 
+# By name, since importing every result type and view would cost start-up time. Each view has `draw(report, page)`.
+_VIEWS = {
+    "Manifest": "manifest",
+    "Diff": "diff",
+    "Check": "check",
+    "Remap": "remap",
+    "Config": "configs",
+    "ConfigDiff": "configs",
+    "ConfigRemap": "configs",
+    "RunListing": "runs",
+    "RunRemap": "runs",
+    "Explanation": "explain",
+}
+
 
 def show(report: Report, format: str, everything: bool) -> None:
     if format != "json":
         page = Page(sys.stdout, everything=everything, for_runner=format == "github")
-        import_module(f"ckpt_tool.render.{report.view}").draw(report, page)
+        view = import_module(f"ckpt_tool.render.{_VIEWS[type(report).__name__]}")
+        view.draw(report, page)
         page.write()
     if format != "text":
         _show_structured(report.to_json(), format)

@@ -1,22 +1,26 @@
 """The text of `ckpt inspect` and `ckpt remap` for a training run."""
 
 import os
+from dataclasses import replace
 from itertools import groupby
 
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.wording import command, plural, size_text, some
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS
+from ckpt_tool.render import manifest
 from ckpt_tool.render.page import Cell, Page
 from ckpt_tool.runs.epochs import Epoch
-from ckpt_tool.runs.folder import free_name
 from ckpt_tool.runs.results import RunListing, RunRemap, Saved
+from ckpt_tool.storage.free_names import free_folder_name
 
 _MOST_EPOCHS = 12
 _ABSENT = ("absent", "yellow")
 
 
 def draw(report: RunListing | RunRemap, page: Page) -> None:
-    if isinstance(report, RunListing):
+    if isinstance(report, RunListing) and report.chosen:
+        manifest.draw(replace(report.chosen, findings=report.findings, notes=report.notes), page)
+    elif isinstance(report, RunListing):
         _draw_listing(report, page)
     else:
         _draw_remap(report, page)
@@ -47,7 +51,7 @@ def _draw_listing(report: RunListing, page: Page) -> None:
     if any(each.format in LEGACY_FORMATS for each in saved):
         models = [report.saved[epoch.model] for epoch in run.epochs if epoch.model and epoch.number is not None]
         names = ["--against", "path/to/crate"] * any(each.format in BINCODE_FORMATS for each in models)
-        convert = command("ckpt", "remap", run.folder, *names, "-o", free_name(run.folder))
+        convert = command("ckpt", "remap", run.folder, *names, "-o", free_folder_name(run.folder))
         page.hint(f"Burn 0.22 does not read these files. To convert the run:\n{convert}")
 
 

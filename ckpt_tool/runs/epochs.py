@@ -12,6 +12,10 @@ class Epoch(NamedTuple):
     scheduler: str | None = None
 
     @property
+    def label(self) -> str:
+        return "the final model" if self.number is None else f"epoch {self.number}"
+
+    @property
     def files(self) -> dict[str, str]:
         parts = {"model": self.model, "optimizer": self.optimizer, "scheduler": self.scheduler}
         return {part: file for part, file in parts.items() if file}
@@ -24,6 +28,14 @@ class Run(NamedTuple):
     config: str | None
     others: tuple[str, ...]
     """Logs and whatever else is there, with links and empty folders."""
+
+    @property
+    def numbered_epochs(self) -> list[Epoch]:
+        return [epoch for epoch in self.epochs if epoch.number is not None]
+
+    @property
+    def newest_model(self) -> str | None:
+        return next((epoch.model for epoch in reversed(self.epochs) if epoch.model), None)
 
     def path(self, file: str) -> str:
         return os.path.join(self.folder, file)

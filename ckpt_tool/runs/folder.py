@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import count
 
 from ckpt_tool.core.checkpoint import Checkpoint, Role
 from ckpt_tool.core.errors import foreign, from_os_error
@@ -75,13 +74,6 @@ def is_record(folder: str, file: str) -> bool:
 def converted_name(file: str) -> str:
     folder, name = os.path.split(file)
     return os.path.join(folder, name.partition(".")[0] + ".bpk")
-
-
-def free_name(folder: str) -> str:
-    """A name beside the run for its converted copy."""
-    stem = os.path.normpath(folder)
-    stem = os.path.abspath(stem) if os.path.basename(stem) in (os.curdir, os.pardir) else stem
-    return next(name for n in count(1) if not os.path.lexists(name := f"{stem}-new{n if n > 1 else ''}"))
 
 
 def _checkpoint_folder(folder: str) -> str | None:

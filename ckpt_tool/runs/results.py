@@ -1,14 +1,16 @@
 """What `inspect` and `remap` report about a training run."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding
+from ckpt_tool.core.wording import some
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.runs.optimizer.state import owner_of, states_by_id
-from ckpt_tool.weights.results import Remap, Report
+from ckpt_tool.weights.results import Manifest, Remap, Report
 
 if TYPE_CHECKING:
     from ckpt_tool.serde.changes import Change
@@ -44,31 +46,37 @@ class Saved(NamedTuple):
 
     @classmethod
     def of(cls, file: str, checkpoint: Checkpoint) -> "Saved":
-        tensors, is_optimizer = checkpoint.tensors.values(), checkpoint.role == "optimizer"
-        states = states_by_id(checkpoint).values() if is_optimizer else ()
+        tensors = checkpoint.tensors.values()
+        states = list(states_by_id(checkpoint).values()) if checkpoint.role == "optimizer" else []
         slots = {slot for state in states for slot in state.tensors}
-        steps = [each.value for state in states for slot, each in state.scalars.items() if slot.endswith("time")]
-        shared = {name: each.value for name, each in checkpoint.scalars.items() if not states or not owner_of(name)}
+        kinds = [name for slot, name in _OPTIMIZERS.items() if slot in slots]
+        steps = [scalar.value for state in states for slot, scalar in state.scalars.items() if slot.endswith("time")]
+        shared = {}
+        for name, scalar in checkpoint.scalars.items():
+            belongs_to_parameter = states and owner_of(name)
+            if not belongs_to_parameter and math.isfinite(scalar.value):  # JSON has no NaN or infinity
+                shared[name] = scalar.value
         return cls(
-            file,
-            checkpoint.format,
-            checkpoint.writer,
-            len(tensors),
-            sum(tensor.elements or 0 for tensor in tensors),
-            sorted({tensor.dtype.label for tensor in tensors}),
-            ", ".join(name for slot, name in _OPTIMIZERS.items() if slot in slots) or None,
-            max((step for step in steps if isinstance(step, int)), default=None),
-            {name: value for name, value in shared.items() if value - value == 0},  # JSON has no NaN or infinity
+            file=file,
+            format=checkpoint.format,
+            writer=checkpoint.writer,
+            tensors=len(tensors),
+            parameters=sum(tensor.elements or 0 for tensor in tensors),
+            dtypes=sorted({tensor.dtype.label for tensor in tensors}),
+            kind=", ".join(kinds) or None,
+            steps=max((step for step in steps if isinstance(step, int)), default=None),
+            scalars=shared,
         )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class RunListing(Report):
     type = "run"
-    view = "runs"
 
     run: Run
     saved: dict[str, Saved]
+    chosen: Manifest | None = None
+    """The newest model's tensors that the patterns chose."""
 
     def content(self) -> dict[str, Any]:
         described = {
@@ -76,18 +84,20 @@ class RunListing(Report):
             | {part: self.saved[file]._asdict() for part, file in epoch.files.items()}
             for epoch in self.run.epochs
         }
-        return {
+        content: dict[str, Any] = {
             "epochs": [{"epoch": number, **parts} for number, parts in described.items() if number is not None],
             "model": described.get(None, {}).get("model"),
             "config": self.run.config,
             "others": list(self.run.others),
         }
+        if self.chosen:
+            content["tensors"] = self.chosen.content()["tensors"]
+        return content
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class RunRemap(Report):
     type = "remap"
-    view = "runs"
 
     run: Run
     out: str
@@ -117,13 +127,23 @@ class RunRemap(Report):
         }
 
 
+def resuming_notes(run: Run) -> list[str]:
+    """Name the epochs that a Learner cannot resume from."""
+    lacking = [
+        epoch.label for epoch in run.numbered_epochs if not (epoch.model and epoch.optimizer and epoch.scheduler)
+    ]
+    if not lacking:
+        return []
+    return [f"To resume, a Learner needs an epoch's model, optimizer and scheduler. Incomplete: {some(lacking)}."]
+
+
 def gather(report: Report, findings: Iterable[Finding], notes: Iterable[str] = ()) -> None:
     """Add what has not been said yet. Every epoch of a run tends to say the same."""
 
-    def key(each: Finding) -> tuple[object, ...]:
-        subject = each.file if each.code in _OF_ONE_FILE else frozenset(each.names) or each.message
-        return each.code, each.level, subject
+    def key(found: Finding) -> tuple[object, ...]:
+        subject = found.file if found.code in _OF_ONE_FILE else frozenset(found.names) or found.message
+        return found.code, found.level, subject
 
     said = set(map(key, report.findings))
-    report.findings += dict.fromkeys(each for each in findings if key(each) not in said)
+    report.findings += dict.fromkeys(found for found in findings if key(found) not in said)
     report.notes = list(dict.fromkeys([*report.notes, *notes]))

@@ -2,14 +2,15 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ckpt_tool.commands.sources import shown
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.core.wording import plural
+from ckpt_tool.storage.locations import shown
 from ckpt_tool.storage.stores import open_store
 from ckpt_tool.token_ids import findings as indices
 from ckpt_tool.token_ids.bounds import Bound, find_bound
@@ -17,7 +18,6 @@ from ckpt_tool.token_ids.readers.cells import Unreadable, Use, choose_name, find
 from ckpt_tool.token_ids.readers.lines import Text
 from ckpt_tool.token_ids.readers.tally import Tally
 from ckpt_tool.token_ids.readers.texts import read_text_indices
-from ckpt_tool.weights.options import Options
 
 _KINDS = "DATA is a tokenizer.json, vocab.txt, .npy, .safetensors, CSV, TSV or JSON Lines file, or a count."
 
@@ -49,11 +49,13 @@ class Request(NamedTuple):
         return ("" if self.layer is None else f"{self.layer}=") + self.data + (f"#{self.part}" if self.part else "")
 
 
-def check_indices(source: Checkpoint, target: Checkpoint | None, options: Options) -> tuple[list[Finding], list[str]]:
+def check_indices(
+    source: Checkpoint, target: Checkpoint | None, *, ids: Sequence[str], labels: Sequence[str]
+) -> tuple[list[Finding], list[str]]:
     """`source` has been through the rules. The model's size counts where it is known, and otherwise the file's."""
     findings: list[Finding] = []
     notes: list[str] = []
-    asked: dict[Use, tuple[str, ...]] = {"ids": options.ids, "labels": options.labels}
+    asked: dict[Use, Sequence[str]] = {"ids": ids, "labels": labels}
     for use, texts in asked.items():
         for text in texts:
             findings += _check(Request.parse(text), use, source, target or source, notes)
@@ -149,8 +151,7 @@ def _read_safetensors(store: Store, part: str | None, use: Use, tally: Tally) ->
         name = names[find_name(part, names, "tensor") if part else choose_name(names, use, "tensor", store.name)]
     except Unreadable as fault:
         raise CkptError(fault.message, hint=fault.hint, place=Place(store.name)) from None
-    except CkptError as error:
-        error.code = None  # damaged data is no verdict on the checkpoint
-        raise
+    except VerdictError as error:  # damaged data is no verdict on the checkpoint
+        raise CkptError(error.message, hint=error.hint, place=error.place) from None
     tally.part = f"tensor {name}"
     read_tensor(tensors[name], store.name, tally)

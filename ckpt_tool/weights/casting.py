@@ -11,22 +11,28 @@ from ckpt_tool.rules import model
 
 
 def casts_for(comparison: Comparison, source: Checkpoint) -> Iterator[model.Cast]:
-    """No rule touches a tensor that should stay as it is: a cast cannot be undone."""
+    """One rule for each dtype that the target wants."""
     by_dtype: dict[DType, list[str]] = {}
     for name, expected, found in comparison.dtype_changed:
         if DType.QFLOAT not in (expected.dtype, found.dtype) and found.dtype.bits >= 8:
             by_dtype.setdefault(expected.dtype, []).append(name)
     for dtype, names in by_dtype.items():
-        wanted = set(names)
-        bystanders = [
-            name
-            for name, tensor in source.tensors.items()
-            if tensor.dtype.kind == dtype.kind and tensor.dtype not in (dtype, DType.QFLOAT) and name not in wanted
-        ]
-        # A pattern covers all below it, as `weight` does `weight.lora.a`.
-        spared = {path for name in bystanders for path in prefixes(name)}
-        texts = [escape(name) for name in names if name not in spared] if bystanders else ["**"]
-        if texts:
+        if patterns := _patterns(names, dtype, source):
             had = ", ".join(sorted({source.tensors[name].dtype.label for name in names}))
             comment = f"The file has {had}, and the model computes in {dtype}."
-            yield model.Cast(tuple(map(Pattern, texts)), dtype, comment=comment)
+            yield model.Cast(tuple(map(Pattern, patterns)), dtype, comment=comment)
+
+
+def _patterns(names: list[str], dtype: DType, source: Checkpoint) -> list[str]:
+    """No rule touches a tensor that should stay as it is: a cast cannot be undone."""
+    wanted = set(names)
+    bystanders = [
+        name
+        for name, tensor in source.tensors.items()
+        if tensor.dtype.kind == dtype.kind and tensor.dtype not in (dtype, DType.QFLOAT) and name not in wanted
+    ]
+    if not bystanders:
+        return ["**"]
+    # A pattern covers all below it, as `weight` does `weight.lora.a`.
+    spared = {path for name in bystanders for path in prefixes(name)}
+    return [escape(name) for name in names if name not in spared]

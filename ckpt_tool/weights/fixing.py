@@ -2,132 +2,149 @@
 
 import os
 from dataclasses import replace
+from itertools import count
 
 from ckpt_tool.compare.tensors import Comparison, compare
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
-from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Place, has_errors
+from ckpt_tool.core.finding import has_errors
 from ckpt_tool.core.grading import lowered
 from ckpt_tool.core.wording import command, plural
 from ckpt_tool.rules import model
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.printing import to_flags, to_toml
-from ckpt_tool.storage.atomic import require_free, write_text
 from ckpt_tool.suggest.propose import propose
 from ckpt_tool.weights.casting import casts_for
-from ckpt_tool.weights.findings.fit import as_judged
+from ckpt_tool.weights.findings.fit import after_widening
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.next_command import remap_command
-from ckpt_tool.weights.options import MODEL_FLAGS, RULE_FLAGS, Options
+from ckpt_tool.weights.options import RULE_FLAGS, as_flags
 from ckpt_tool.weights.results import Diff, Fix
 
 _MOST_FLAG_CHARACTERS = 160  # beyond two lines, a file is easier to read than a command
 
 
-def require_rules_path(path: str, force: bool) -> None:
-    if not path.endswith((".toml", ".rs")):
-        raise CkptError(
-            "rules are saved as .toml or .rs", hint="Give the file one of those endings.", place=Place(path)
-        )
-    require_free(path, force=force)
-
-
-def add_fix(result: Diff, sides: Inputs, options: Options) -> None:
-    assert sides.target
-    source, target, ignored = sides.source, sides.target, options.ignored
-    same = result.comparison and result.comparison.fits and all(each.equal for each in (result.values or {}).values())
-    if result.values is not None and not same:
-        from ckpt_tool.weights.values import measured
-
-        source, target = (
-            measured(side, options, [name for name in side.tensors if name not in ignored]) for side in (source, target)
-        )
-    proposal = propose(source, target, ignored, transposed=sides.transposed)
+def add_fix(result: Diff, inputs: Inputs) -> None:
+    """Give the result its suggestions, and the commands that apply them if they are worth running."""
+    source, target = _sides_to_pair(result, inputs)
+    ignored = inputs.request.verdict.ignored
+    proposal = propose(source, target, ignored, transposed=inputs.transposed)
     fixed = apply_rules(source, [proposal.rule_set]).checkpoint
-    widens = source.format in LEGACY_FORMATS and result.format in LEGACY_FORMATS
-    after = as_judged(compare(fixed, target, ignored), None, sides.burn, widens)
+    after = compare(fixed, target, ignored)
+    if source.format in LEGACY_FORMATS and result.format in LEGACY_FORMATS:
+        after = after_widening(after)
     suggested = replace(proposal.rule_set, rules=(*proposal.rule_set.rules, *casts_for(after, fixed)))
+    result.suggested_rules = suggested
     result.suggestions = proposal.suggestions
     story = proposal.notes[:1] if proposal.rule_set.rules else ()
     result.notes += proposal.notes[len(story) :]
-    if options.save_rules:
-        result.notes += _save(options.save_rules, [*sides.rule_sets, suggested], sides.original, options.force)
+
+    if not _is_worth_running(suggested, after, inputs):
+        return
+    result.fix = _fix(suggested, after, inputs, "".join(story))
+    if result.loader in ("adapter-store", "pytorch-store") and target.convention != "pytorch":
+        result.notes.append("The fix gives Burn's own names and layouts: load the new file without an adapter.")
+
+
+def _sides_to_pair(result: Diff, inputs: Inputs) -> tuple[Checkpoint, Checkpoint]:
+    """Under `--values` they come with their hashes, which prove a pair."""
+    assert inputs.target and result.comparison
+    source, target = inputs.source, inputs.target
+    if result.values is None:
+        return source, target
+    if result.comparison.fits and all(difference.equal for difference in result.values.values()):
+        return source, target
+    from ckpt_tool.weights.values import measured
+
+    def with_hashes(side: Checkpoint) -> Checkpoint:
+        ignored = inputs.request.verdict.ignored
+        return measured(side, inputs.request.progress, [name for name in side.tensors if name not in ignored])
+
+    return with_hashes(source), with_hashes(target)
+
+
+def _is_worth_running(suggested: model.RuleSet, after: Comparison, inputs: Inputs) -> bool:
+    if has_errors(lowered(inputs.applied.findings, inputs.request.verdict.allow)):
+        return False  # a command would carry the user's own broken rule along
+    if inputs.rules_file and inputs.request.rules.has_rules:
+        return True
     # To be told that the leftovers could be dropped is no help while something is still missing.
-    helps = after.fits or not all(isinstance(rule, model.Drop) for rule in suggested.rules)
-    worth_running = bool((suggested.rules and helps) or (options.save_rules and options.has_rules))
-    # A command would carry the user's own broken rule along.
-    if worth_running and not has_errors(lowered(sides.applied.findings, options.allow)):
-        result.fix = _fix(suggested, after, sides, options, "".join(story))
-        if result.loader in ("adapter-store", "pytorch-store") and target.convention != "pytorch":
-            result.notes.append("The fix gives Burn's own names and layouts: load the new file without an adapter.")
+    only_drops = all(isinstance(rule, model.Drop) for rule in suggested.rules)
+    return bool(suggested.rules) and (after.fits or not only_drops)
 
 
-def _save(path: str, rule_sets: list[model.RuleSet], original: Checkpoint, force: bool) -> list[str]:
-    notes: list[str] = []
-    if path.endswith(".rs"):
-        from ckpt_tool.rules.remapper import to_rust
+def _fix(suggested: model.RuleSet, after: Comparison, inputs: Inputs, story: str) -> Fix:
+    summary = "To apply them"
+    if suggested.rules:
+        summary = f"{story} {_outcome(len(suggested.rules), after)}".strip()
+    is_saved = inputs.rules_file is not None and inputs.rules_file.endswith(".toml")
+    flags = None if is_saved else _as_flags(suggested, inputs)
+    if flags is not None and inputs.source.has_data:
+        return Fix(f"{summary}:", [remap_command(inputs, flags)])
 
-        text, left_out = to_rust(rule_sets, original.tensors)
-        notes += left_out
-    else:
-        text = to_toml(
-            model.RuleSet(
-                tuple(rule for each in rule_sets for rule in each.rules),
-                next((each.convention for each in reversed(rule_sets) if each.convention), None),
-                tuple(rule for each in rule_sets for rule in each.config_rules),
-            )
-        )
-    write_text(path, text, force=force)
-    return [*notes, f"Saved the rules to {path}."]
-
-
-def _fix(suggested: model.RuleSet, after: Comparison, sides: Inputs, options: Options, story: str) -> Fix:
-    assert sides.against
-    source, target = sides.source, sides.against.location
-    undecided = sum(rule.undecided for rule in suggested.rules)
-    summary = f"{story} {_outcome(len(suggested.rules), after)}".strip() if suggested.rules else "To apply them"
-    saved = options.save_rules if options.save_rules and options.save_rules.endswith(".toml") else None
-    flags = None if saved else _as_flags(suggested, sides, options)
-    if flags is not None and source.has_data:
-        return Fix(f"{summary}:", [remap_command(sides, options, flags)])
-
-    commands, rules = [], None
-    if saved is None:
-        saved = next(name for n in ["", *range(2, 1000)] if not os.path.exists(name := f"fix{n}.toml"))
-        given = options.as_flags(*RULE_FLAGS, "from_", "ignore", "values") if flags is None else flags
-        model_flags = options.as_flags(*MODEL_FLAGS)
-        commands.append(command("ckpt", "diff", source.location, target, *given, *model_flags, "--save-rules", saved))
-        rules = None if flags is not None else to_toml(suggested)
-    if source.has_data:
+    rules_file = inputs.rules_file if is_saved and inputs.rules_file else _free_rules_name()
+    commands = [] if is_saved else [_saving_command(inputs, flags, rules_file)]
+    if inputs.source.has_data:
         ports = suggested.convention == "burn"
-        commands.append(remap_command(sides, options, ["-r", saved], against=True, ports=ports))
-    elif not commands:
-        checking = options.as_flags(*MODEL_FLAGS, "from_", "ignore")
-        commands.append(command("ckpt", "check", source.location, "-r", saved, "--against", target, *checking))
-    if undecided:
-        guesses = f"{plural(undecided, 'rule')} in {saved} {'is a guess' if undecided == 1 else 'are guesses'}"
-        summary += f", but {guesses}. Choose, and remove `undecided = true`, before the rules are used"
+        commands.append(remap_command(inputs, ["-r", rules_file], against=True, ports=ports))
+    elif is_saved:
+        commands.append(_checking_command(inputs, rules_file))
+    listed = None if is_saved or flags is not None else to_toml(suggested)
+    return Fix(f"{summary}{_caveats(suggested, after, rules_file)}:", commands, listed)
+
+
+def _free_rules_name() -> str:
+    names = (f"fix{number if number > 1 else ''}.toml" for number in count(1))
+    return next(name for name in names if not os.path.exists(name))
+
+
+def _saving_command(inputs: Inputs, flags: list[str] | None, rules_file: str) -> str:
+    request = inputs.request
+    assert request.against
+    if flags is None:
+        flags = [*as_flags(request.rules, *RULE_FLAGS, "from_"), *as_flags(request.verdict, "ignore", "values")]
+    sides = [inputs.source.location, request.against.location]
+    return command("ckpt", "diff", *sides, *flags, *as_flags(inputs.model_options), "--save-rules", rules_file)
+
+
+def _checking_command(inputs: Inputs, rules_file: str) -> str:
+    request = inputs.request
+    assert request.against
+    words = ["-r", rules_file, "--against", request.against.location, *as_flags(inputs.model_options)]
+    words += as_flags(request.rules, "from_")
+    words += as_flags(request.verdict, "ignore")
+    return command("ckpt", "check", inputs.source.location, *words)
+
+
+def _caveats(suggested: model.RuleSet, after: Comparison, rules_file: str) -> str:
+    text = ""
+    if undecided := sum(rule.undecided for rule in suggested.rules):
+        are_guesses = "is a guess" if undecided == 1 else "are guesses"
+        text += f", but {plural(undecided, 'rule')} in {rules_file} {are_guesses}."
+        text += " Choose, and remove `undecided = true`, before the rules are used"
     if after.fits and after.unchecked:
-        summary += ". Settle what is unchecked, or add --allow unchecked"
-    return Fix(f"{summary}:", commands, rules)
+        text += ". Settle what is unchecked, or add --allow unchecked"
+    return text
 
 
 def _outcome(rules: int, after: Comparison) -> str:
     subject = "With this rule" if rules == 1 else f"With these {rules} rules"
-    if after.fits:
-        count = len(after.applied)
-        fit = "the tensor fits" if count == 1 else f"all {count:,} tensors fit"
-        return f"{subject} {fit}" + (", as far as the model is known" if after.unchecked else "")
-    left = {"missing": len(after.missing), "unused": len(after.unused), "mismatched": len(after.mismatched)}
-    rest = " and ".join(f"{count:,} {word}" for word, count in left.items() if count)
-    return f"{subject} {len(after.applied):,} fit, which still leaves {rest}"
+    applied = len(after.applied)
+    if not after.fits:
+        left = {"missing": len(after.missing), "unused": len(after.unused), "mismatched": len(after.mismatched)}
+        rest = " and ".join(f"{number:,} {word}" for word, number in left.items() if number)
+        return f"{subject} {applied:,} fit, which still leaves {rest}"
+    fit = "the tensor fits" if applied == 1 else f"all {applied:,} tensors fit"
+    if after.unchecked:
+        return f"{subject} {fit}, as far as the model is known"
+    return f"{subject} {fit}"
 
 
-def _as_flags(suggested: model.RuleSet, sides: Inputs, options: Options) -> list[str] | None:
-    if suggested.convention and sides.source.convention not in (None, suggested.convention):
+def _as_flags(suggested: model.RuleSet, inputs: Inputs) -> list[str] | None:
+    """The user's rules and the suggested ones as flags, or None if they need a file."""
+    if suggested.convention and inputs.source.convention not in (None, suggested.convention):
         return None  # only a file can record it
-    from_flags = sides.rule_sets[-1].rules if sides.rule_sets else ()
+    from_flags = inputs.rule_sets[-1].rules if inputs.rule_sets else ()
     flags = to_flags([*from_flags, *suggested.rules])
     if flags is None or len(" ".join(flags)) > _MOST_FLAG_CHARACTERS:
         return None
-    return [*options.as_flags("rules", "from_"), *flags]
+    return [*as_flags(inputs.request.rules, "rules", "from_"), *flags]

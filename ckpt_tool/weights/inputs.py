@@ -1,97 +1,125 @@
-"""The start of every operation: open SOURCE, see it through the rules, and bind TARGET to the result."""
+"""The start of every command on weights: see SOURCE through the rules, and bind TARGET to the result."""
 
 from typing import NamedTuple
 
-from ckpt_tool.commands.sources import Reference, open_reference, shown
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.version import NEWEST, BurnVersion
 from ckpt_tool.rules.apply import Applied, apply_rules, was_applied
 from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.storage.locations import shown
 from ckpt_tool.storage.stores import is_remote
-from ckpt_tool.weights.options import MODEL_FLAGS, Options
+from ckpt_tool.weights import records
+from ckpt_tool.weights.describing import tensors_of
+from ckpt_tool.weights.options import ModelOptions, RuleOptions, VerdictOptions, WriteOptions
+from ckpt_tool.weights.request import Crate, Request, Weights
+
+
+class Destination(NamedTuple):
+    """What `remap` was asked to write."""
+
+    path: str
+    options: WriteOptions
 
 
 class Inputs(NamedTuple):
+    request: Request
     original: Checkpoint
+    """SOURCE before the rules."""
     rule_sets: list[RuleSet]
     applied: Applied
-    against: Reference | None
     target: Checkpoint | None
     burn: BurnVersion
-    out: str | None = None
-    """The file that `remap` was asked for."""
+    model_options: ModelOptions
+    """Those of whichever side is a crate."""
+    destination: Destination | None = None
+    rules_file: str | None = None
+    """Where `diff --save-rules` will put the rules. Printed commands name it, as they do `destination`."""
 
     @property
     def source(self) -> Checkpoint:
-        """After the rules."""
+        """SOURCE after the rules."""
         return self.applied.checkpoint
 
     @property
     def transposed(self) -> frozenset[str]:
+        """The tensors that the rules have transposed."""
         return frozenset(name for name, origin in self.applied.origins.items() if origin.transposed)
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.source.notes, *(self.target.notes if self.target else ())]
+        notes = list(self.source.notes)
+        if self.target:
+            notes += self.target.notes
         if self.burn[:2] > NEWEST[:2]:
             notes.append(f"Burn {self.burn} is newer than this ckpt knows, so it is judged as {NEWEST}.")
         return list(dict.fromkeys(notes))
 
 
-def load_rule_sets(options: Options) -> list[RuleSet]:
+def load_rule_sets(options: RuleOptions) -> list[RuleSet]:
     """The rules files in order, then the rules that flags give."""
     if not options.has_rules:
         return []
-    if url := next(filter(is_remote, options.rules), None):
-        raise CkptError("rules are read from disk only", hint="Download the file.", place=Place(shown(url)))
+    for location in options.rules:
+        if is_remote(location):
+            raise CkptError("rules are read from disk only", hint="Download the file.", place=Place(shown(location)))
     from ckpt_tool.rules.flags import from_flags
     from ckpt_tool.rules.parsing import load_rules
 
-    return [*map(load_rules, options.rules), from_flags(options.drop, options.rename, options.regex, options.cast)]
+    from_files = [load_rules(file) for file in options.rules]
+    return [*from_files, from_flags(options.drop, options.rename, options.regex, options.cast)]
 
 
-def open_inputs(source: Reference, options: Options, *, widen: bool = False) -> Inputs:
+def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> Inputs:
     """`widen` gives an old record the dtypes that its recorder would have loaded."""
-    require_model_for_its_flags(source, options)
-    rule_sets = load_rule_sets(options)
-    against = open_reference(options.against) if options.against is not None else None
-    original = source.tensors(options)
-    if options.skips_applied_rules:
-        rule_sets = [each for each in rule_sets if not was_applied(each, original)]
-    if options.from_:
-        original = original._replace(convention=options.from_)
-    if original.format in LEGACY_FORMATS:
-        from ckpt_tool.weights import records as legacy
+    rule_sets = load_rule_sets(request.rules)
+    stored = _named(source, request)
+    if request.rules.skips_applied:
+        rule_sets = [rule_set for rule_set in rule_sets if not was_applied(rule_set, stored)]
+    widens = widen and stored.format in LEGACY_FORMATS
+    original = records.widen(stored) if widens else stored
+    applied = _apply(original, rule_sets, request)
 
-        if against and legacy.is_nameless(original):
-            original = legacy.name_by_position(original, against.tensors(options))
-    stored = original
-    if widens := widen and original.format in LEGACY_FORMATS:
-        original = legacy.widen(original)
-    may_overflow = Code.CAST_OVERFLOW in options.allow
-    if original.role == "optimizer":
-        from ckpt_tool.runs.optimizer.following import apply_to_optimizer
-
-        applied = apply_to_optimizer(original, rule_sets, may_overflow=may_overflow)
-    else:
-        applied = apply_rules(original, rule_sets, may_overflow=may_overflow)
-    target = against.tensors(options, applied.checkpoint) if against else None
-    burn = burn_for(options, target)
+    target = None
+    if request.against:
+        target = tensors_of(request.against, applied.checkpoint, needs_settings=request.trained_with is not None)
+    burn = burn_for(request.verdict, target)
     if widens:
-        applied, target = legacy.note_widening(stored, applied), target and legacy.widen(target)
-        # An old crate is there to name the tensors. It has no loader for anything that ckpt writes.
-        burn = burn if options.burn or burn.at_least(19) else NEWEST
-    return Inputs(original, rule_sets, applied, against, target, burn)
+        applied = records.note_widening(stored, applied)
+        target = target and records.widen(target)
+        if not request.verdict.burn and not burn.at_least(19):
+            burn = NEWEST  # An old crate is there to name the tensors. It has no loader for anything that ckpt writes.
+    return Inputs(request, original, rule_sets, applied, target, burn, _model_options(source, request))
 
 
-def require_model_for_its_flags(source: Reference, options: Options) -> None:
-    """Or the user would take a verdict on the file alone for one on the model."""
-    if options.against is None and source.kind != "model" and (given := options.as_flags(*MODEL_FLAGS, "trained_with")):
-        raise CkptError(f"{given[0]} is about a model, but none is named", hint="Add --against with its source.")
+def burn_for(verdict: VerdictOptions, target: Checkpoint | None) -> BurnVersion:
+    """The release that will load the file: the one that `--burn` names, else the crate's, else the newest."""
+    of_crate = None
+    if target and target.format == "rust":
+        of_crate = BurnVersion.parse(target.writer or "")
+    return verdict.burn_version or of_crate or NEWEST
 
 
-def burn_for(options: Options, target: Checkpoint | None) -> BurnVersion:
-    of_crate = BurnVersion.parse(target.writer or "") if target and target.format == "rust" else None
-    return options.burn_version or of_crate or NEWEST
+def _named(source: Weights, request: Request) -> Checkpoint:
+    """SOURCE as it is stored, with the names and the convention that the file itself may not give."""
+    checkpoint = tensors_of(source, needs_settings=request.trained_with is not None)
+    if request.rules.from_:
+        checkpoint = checkpoint._replace(convention=request.rules.from_)
+    if request.against and records.is_nameless(checkpoint):
+        return records.name_by_position(checkpoint, tensors_of(request.against))
+    return checkpoint
+
+
+def _apply(original: Checkpoint, rule_sets: list[RuleSet], request: Request) -> Applied:
+    may_overflow = Code.CAST_OVERFLOW in request.verdict.allow
+    if request.state and original.role == "optimizer":
+        return request.state.apply_rules(original, rule_sets, may_overflow)
+    return apply_rules(original, rule_sets, may_overflow=may_overflow)
+
+
+def _model_options(source: Weights, request: Request) -> ModelOptions:
+    for side in (request.against, source):
+        if isinstance(side, Crate):
+            return side.options
+    return ModelOptions()

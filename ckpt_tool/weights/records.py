@@ -5,7 +5,7 @@ from itertools import zip_longest
 from ckpt_tool.compare.tensors import kinds_agree
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.errors import CkptError, MisfitError
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.tensor import Tensor, shapes_agree
@@ -48,8 +48,9 @@ def note_widening(stored: Checkpoint, applied: Applied) -> Applied:
 
 def is_nameless(record: Checkpoint) -> bool:
     """A bincode record's tensors go by their positions until a model names them."""
-    by_position = all(name == str(position) for position, name in enumerate(record.tensors))
-    return record.format in BINCODE_FORMATS and record.role == "weights" and by_position
+    if record.format not in BINCODE_FORMATS or record.role != "weights":
+        return False
+    return all(name == str(position) for position, name in enumerate(record.tensors))
 
 
 def require_names(record: Checkpoint) -> None:
@@ -67,9 +68,9 @@ def name_by_position(record: Checkpoint, target: Checkpoint) -> Checkpoint:
     if target.order != "declaration":
         message = f"a bincode record has no names, and {target.location} does not give the order of the model's fields"
         raise CkptError(message, hint="Compare it with the model's source.", place=place)
-    if hole := next((each for each in target.unchecked if not each.assumed), None):
+    if hole := next((part for part in target.unchecked if not part.assumed), None):
         message = f"a bincode record is named by position, but {hole.path or 'the model'} is not known: {hole.reason}"
-        raise VerdictError(
+        raise MisfitError(
             message, hint=hole.hint or "Say how it is built with --init.", place=place, code=Code.UNCHECKED
         )
     pairs: list[tuple[_Entry, _Entry]] = list(zip_longest(record.tensors.items(), target.tensors.items()))
@@ -78,42 +79,56 @@ def name_by_position(record: Checkpoint, target: Checkpoint) -> Checkpoint:
             raise _parting(record, target, pairs, position)
     note = f"Bincode holds no names. These come from the order of {target.location}, where every known size agrees."
     tensors = dict(zip(target.tensors, record.tensors.values(), strict=True))
-    return record._replace(tensors=tensors, notes=(*(each for each in record.notes if each != NAMELESS), note))
+    earlier_notes = [earlier for earlier in record.notes if earlier != NAMELESS]
+    return record._replace(tensors=tensors, notes=(*earlier_notes, note))
 
 
 def _agree(found: Tensor, wanted: Tensor) -> bool:
     return shapes_agree(found.shape, wanted.shape) and kinds_agree(wanted.dtype, found.dtype)
 
 
-def _parting(record: Checkpoint, target: Checkpoint, pairs: list[tuple[_Entry, _Entry]], position: int) -> CkptError:
+def _parting(record: Checkpoint, target: Checkpoint, pairs: list[tuple[_Entry, _Entry]], position: int) -> MisfitError:
     found, wanted = pairs[position]
-    same_shape = found and wanted and shapes_agree(found[1].shape, wanted[1].shape)
-
-    def described(entry: _Entry) -> str:
-        return "nothing" if entry is None else shape_text(entry[1].shape) + (f" {entry[1].dtype}" if same_shape else "")
-
-    rows = [("", "record", "model")] + [
-        (
-            f"{'✗' if at == position else ' '} {at}",
-            described(ours),
-            described(theirs) + (f" {theirs[0]}" if theirs else ""),
-        )
-        for at, (ours, theirs) in list(enumerate(pairs))[max(position - 2, 0) : position + 3]
-    ]
-    first, second = (max(len(row[column]) for row in rows) for column in (0, 1))
-    table = [f"  {at:<{first}}  {ours:<{second}}  {theirs}" for at, ours, theirs in rows]
+    code = _cause(found, wanted)
+    show_dtype = code == Code.KIND_MISMATCH
+    wanted_name = f"{wanted[0]} " if wanted else ""
     message = (
         f"a bincode record is named by position, and it parts from the model at {position}: "
-        f"{described(found)} against {f'{wanted[0]} ' if wanted else ''}{described(wanted)}"
+        f"{_described(found, show_dtype)} against {wanted_name}{_described(wanted, show_dtype)}"
     )
     if len(record.tensors) != len(target.tensors):
         message += f". It has {plural(len(record.tensors), 'tensor')}, and the model {len(target.tensors):,}"
     advice = "Convert it against the model as it was when it was saved. Rules can then take it to the new one."
-    code = Code.MISSING_TENSOR if not found else Code.UNUSED_TENSOR if not wanted else Code.SHAPE_MISMATCH
-    return VerdictError(
-        message,
-        hint="\n".join([*table, advice]),
-        place=Place(record.location),
-        code=Code.KIND_MISMATCH if same_shape else code,
-        names=[wanted[0]] if wanted else [str(position)],
-    )
+    hint = "\n".join([*_table_around(pairs, position, show_dtype), advice])
+    name = wanted[0] if wanted else str(position)
+    return MisfitError(message, hint=hint, place=Place(record.location), code=code, names=[name])
+
+
+def _cause(found: _Entry, wanted: _Entry) -> Code:
+    if not found:
+        return Code.MISSING_TENSOR
+    if not wanted:
+        return Code.UNUSED_TENSOR
+    if shapes_agree(found[1].shape, wanted[1].shape):
+        return Code.KIND_MISMATCH
+    return Code.SHAPE_MISMATCH
+
+
+def _described(entry: _Entry, show_dtype: bool) -> str:
+    if entry is None:
+        return "nothing"
+    _, tensor = entry
+    return f"{shape_text(tensor.shape)} {tensor.dtype}" if show_dtype else shape_text(tensor.shape)
+
+
+def _table_around(pairs: list[tuple[_Entry, _Entry]], position: int, show_dtype: bool) -> list[str]:
+    """The record beside the model, from two tensors before the parting to two after it."""
+    rows = [("", "record", "model")]
+    for at in range(max(position - 2, 0), min(position + 3, len(pairs))):
+        found, wanted = pairs[at]
+        mark = "✗" if at == position else " "
+        name = f" {wanted[0]}" if wanted else ""
+        rows.append((f"{mark} {at}", _described(found, show_dtype), _described(wanted, show_dtype) + name))
+    first = max(len(row[0]) for row in rows)
+    second = max(len(row[1]) for row in rows)
+    return [f"  {label:<{first}}  {in_record:<{second}}  {in_model}" for label, in_record, in_model in rows]

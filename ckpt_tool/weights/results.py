@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Finding
+from ckpt_tool.core.finding import Conversion, Finding
 from ckpt_tool.core.grading import failures
 from ckpt_tool.core.version import BurnVersion
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ckpt_tool.burn.loaders import Loader
     from ckpt_tool.compare.tensors import Comparison
     from ckpt_tool.rules.apply import Applied
+    from ckpt_tool.rules.model import RuleSet
     from ckpt_tool.suggest.propose import Suggestion
     from ckpt_tool.tensors.difference import Difference
 
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 class Report:
     type: ClassVar[str]
     """Its "type" in JSON."""
-    view: ClassVar[str]
-    """The module of `render` whose `draw(report, page)` turns it into text."""
 
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -39,14 +38,13 @@ class Report:
         raise NotImplementedError
 
     def to_json(self) -> dict[str, Any]:
-        findings = [each.to_json() for each in self.findings]
+        findings = [found.to_json() for found in self.findings]
         return {"ckpt": 1, "type": self.type, **self.content(), "notes": self.notes, "findings": findings}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Manifest(Report):
     type = "manifest"
-    view = "manifest"
 
     checkpoint: Checkpoint
     total: int
@@ -72,7 +70,6 @@ class Diff(Report):
     """One SOURCE beside one TARGET. There is no comparison where a file stands alone, is damaged or is a config."""
 
     type = "diff"
-    view = "diff"
 
     source: str
     target: str | None = None
@@ -86,17 +83,23 @@ class Diff(Report):
     want: Checkpoint | None = None
     """`have` and `want` are the two sides as they were compared."""
     suggestions: "Mapping[str, Suggestion]" = field(default_factory=dict)
+    suggested_rules: "RuleSet | None" = None
     values: "Mapping[str, Difference] | None" = None
     settings_compared: int = 0
     fix: Fix | None = None
-    conversion: str | None = None
-    """The command that a finding gives for a file that this Burn cannot read."""
     differs: bool = False
     """Set by `diff`, for which a difference that would load is still a difference."""
 
     @property
     def ok(self) -> bool:
         return super().ok and not self.differs
+
+    @property
+    def commands(self) -> list[str]:
+        """What to run next: the fix, or else the conversion of a file that this Burn cannot read."""
+        if self.fix:
+            return self.fix.commands
+        return list(dict.fromkeys(found.fix.command for found in self.findings if isinstance(found.fix, Conversion)))
 
     def content(self) -> dict[str, Any]:
         from ckpt_tool.compare.tensors import Comparison
@@ -114,14 +117,14 @@ class Diff(Report):
             "skipped": compared.skipped,
             "missing": compared.missing,
             "unused": compared.unused,
-            "mismatched": [each.to_json() for each in compared.mismatched],
-            "unchecked": [unchecked_json(each) for each in compared.unchecked],
-            "suggestions": {name: each.to_json() for name, each in self.suggestions.items()},
-            "commands": [each.strip() for each in (self.fix.commands if self.fix else [self.conversion]) if each],
+            "mismatched": [mismatch.to_json() for mismatch in compared.mismatched],
+            "unchecked": [unchecked_json(part) for part in compared.unchecked],
+            "suggestions": {name: suggestion.to_json() for name, suggestion in self.suggestions.items()},
+            "commands": [command.strip() for command in self.commands],
             "settings_compared": self.settings_compared,
         }
         if self.values is not None:
-            return content | {"values": {name: each._asdict() for name, each in self.values.items()}}
+            return content | {"values": {name: difference._asdict() for name, difference in self.values.items()}}
         return content
 
 
@@ -130,9 +133,12 @@ class Check(Report):
     """`findings` holds those of all its results, and any that belong to none."""
 
     type = "check"
-    view = "check"
 
     results: list[Diff]
+
+    @classmethod
+    def of(cls, results: list[Diff]) -> "Check":
+        return cls(results=results, findings=[found for result in results for found in result.findings])
 
     @property
     def ok(self) -> bool:
@@ -145,7 +151,6 @@ class Check(Report):
 @dataclass(kw_only=True, repr=False, eq=False)
 class Remap(Report):
     type = "remap"
-    view = "remap"
 
     source: str
     out: str
@@ -184,4 +189,5 @@ class Remap(Report):
 def error_json(error: CkptError) -> dict[str, Any]:
     file, line = error.place or (None, None)
     content = {"message": error.message, "hint": error.hint, "file": file, "line": line}
-    return {"ckpt": 1, "type": "error", **content, "notes": [], "findings": [each.to_json() for each in error.findings]}
+    findings = [found.to_json() for found in error.findings]
+    return {"ckpt": 1, "type": "error", **content, "notes": [], "findings": findings}

@@ -12,7 +12,7 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats import burnpack, safetensors
 from ckpt_tool.formats.layout import Layout
 from ckpt_tool.storage.stores import LocalFile, is_remote
-from ckpt_tool.weights.options import Options
+from ckpt_tool.weights.options import Progress
 
 
 class Output(NamedTuple):
@@ -36,11 +36,12 @@ def output_for(path: str) -> Output:
     raise CkptError("its extension names no format that ckpt writes", hint=hint, place=Place(path))
 
 
-def write(layout: Layout, path: str, options: Options) -> None:
+def write(layout: Layout, path: str, *, force: bool, progress: Progress) -> None:
+    """Write the file whole or not at all, and read it back before it takes its name."""
     from ckpt_tool.formats.writer import write_layout
 
-    with options.progress(f"Writing {os.path.basename(path)}", layout.size) as progress:
-        write_layout(layout, path, force=options.force, verify=lambda made: _verify(layout, made), progress=progress)
+    with progress(f"Writing {os.path.basename(path)}", layout.size) as advance:
+        write_layout(layout, path, force=force, verify=lambda made: _verify(layout, made), progress=advance)
 
 
 def _verify(layout: Layout, path: str) -> None:

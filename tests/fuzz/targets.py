@@ -170,11 +170,11 @@ def index_burn_once():
 
 def rust(data):
     from ckpt_tool.weights.models import load_model
-    from ckpt_tool.weights.options import Options
+    from ckpt_tool.weights.request import Crate
 
     index_burn_once()
     (source := Path(scratch().name, "model.rs")).write_bytes(data)
-    json.dumps(dict(load_model(str(source), Options(), sample()).settings), allow_nan=False)
+    json.dumps(dict(load_model(Crate(str(source)), sample()).settings), allow_nan=False)
 
 
 def rust_seeds():

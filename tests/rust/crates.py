@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
+from ckpt_tool.commands.options import options_from
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.weights.models import load_model
-from ckpt_tool.weights.options import Options
+from ckpt_tool.weights.request import Crate
 
 USES = "use burn::{module::*, nn::{*, conv::*, attention::*, pool::*, transformer::*}, prelude::*, tensor::DType};\n"
 
@@ -39,7 +40,9 @@ def crate(folder, lib, **cargo_options):
 def read(location, fit=None, **flags):
     """`fit` is a checkpoint's shapes, by name."""
     saved = fit and Checkpoint("saved", "burnpack", {name: Tensor(tuple(s), DType.F32) for name, s in fit.items()})
-    return load_model(str(location), Options(**flags), saved)
+    options = options_from(flags)
+    crate = Crate(str(location), options.model, options.verdict.burn_version)
+    return load_model(crate, saved, needs_settings="trained_with" in flags)
 
 
 def shapes(model):

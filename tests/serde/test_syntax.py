@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from ckpt_tool.configs.reading import open_document
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.serde.document import parse_config
 from ckpt_tool.serde.values import pretty
+from ckpt_tool.storage.config_files import open_document
 
 
 def read(text, section=""):

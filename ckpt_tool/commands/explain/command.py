@@ -11,7 +11,6 @@ from ckpt_tool.weights.results import Report
 @dataclass(kw_only=True, repr=False, eq=False)
 class Explanation(Report):
     type = "explain"
-    view = "explain"
 
     pages: Sequence[Page]
 

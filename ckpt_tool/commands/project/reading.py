@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from ckpt_tool.commands.options import DEFAULTS, Flags, options_from
 from ckpt_tool.commands.project.exemptions import Exemption
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import CkptError, InvalidValueError
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.names import natural_key
 from ckpt_tool.core.pattern import Pattern
@@ -18,12 +19,12 @@ from ckpt_tool.runs.folder import is_run
 from ckpt_tool.storage.stores import is_remote
 from ckpt_tool.token_ids.check import Request
 from ckpt_tool.weights.inputs import load_rule_sets
-from ckpt_tool.weights.options import RULE_FLAGS, Options
+from ckpt_tool.weights.options import RULE_FLAGS
 
 FILE_NAME = "ckpt.toml"
 
-_NOT_OF_CHECK = ("allow", "save_rules", "dry_run", "force", "progress", "out", "skips_applied_rules")
-FIELDS = {field.rstrip("_").replace("_", "-"): field for field in Options._fields if field not in _NOT_OF_CHECK}
+_NOT_OF_CHECK = ("allow", "save_rules", "dry_run", "force", "skips_applied")
+FIELDS = {field.rstrip("_").replace("_", "-"): field for field in DEFAULTS if field not in _NOT_OF_CHECK}
 """From a key, which is a long flag of `ckpt check`, to its field."""
 _JOINERS = {"rename": "=", "regex": "=>", "ids": "=", "labels": "="}
 _EXAMPLE = '  [[check]]\n  checkpoints = ["released/*.manifest.json"]\n  against = "src"'
@@ -32,7 +33,7 @@ _EXAMPLE = '  [[check]]\n  checkpoints = ["released/*.manifest.json"]\n  against
 class ProjectCheck(NamedTuple):
     name: str | None
     checkpoints: list[str]
-    options: Options
+    flags: Flags
     exemptions: list[Exemption]
     table: Table
 
@@ -79,10 +80,10 @@ class _CheckReader:
         if not checkpoints:
             hint = 'List files, globs or URLs, as in `checkpoints = ["released/*.manifest.json"]`.'
             table.fail("checkpoints", "this check has no checkpoints", hint)
-        return ProjectCheck(table.get("name", str), checkpoints, Options(**fields), self._exemptions(), table)
+        return ProjectCheck(table.get("name", str), checkpoints, fields, self._exemptions(), table)
 
     def _value(self, key: str, field: str) -> Any:
-        default = Options._field_defaults[field]
+        default = DEFAULTS[field]
         value: Any
         if field == "rules":
             value = tuple(self._files(key))
@@ -92,17 +93,21 @@ class _CheckReader:
             value = self._table.require(key, bool)
         else:
             value = self._resolved(key, field, self._table.require(key, str))
+        self._validate(key, field, value)
+        return value
+
+    def _validate(self, key: str, field: str, value: Any) -> None:
         try:
-            alone = Options(**{field: value}).validated()
+            alone = options_from({field: value})
             if field in RULE_FLAGS:
-                load_rule_sets(alone)
+                load_rule_sets(alone.rules)
             elif field == "ignore":
                 list(map(Pattern, value))
+        except InvalidValueError as error:
+            self._table.fail(key, f"{key} {error.complaint}", error.hint)
         except CkptError as error:
             error.place = error.place or self._table.place(key)
-            error.message = error.message.replace(f"--{key}", key, 1)
             raise
-        return value
 
     def _texts(self, key: str) -> list[str]:
         """A list or its only item. `A=B` may also be written as a table, and a count as a number."""

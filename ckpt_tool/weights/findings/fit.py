@@ -1,39 +1,44 @@
 """A comparison of tensors, as a loader would judge it."""
 
-import operator
 from collections.abc import Iterable, Mapping
 
 from ckpt_tool.burn.loaders import Loader
 from ckpt_tool.compare.tensors import Comparison, Mismatch
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.finding import Code, Finding, Level, Place, finding
+from ckpt_tool.core.finding import Code, Finding, Listing, Place, finding
 from ckpt_tool.core.grouping import grouped
 from ckpt_tool.core.tensor import ids_are_positions
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, shape_text, some
 
-FIT_CODES = (Code.MISSING_TENSOR, Code.UNUSED_TENSOR, Code.SHAPE_MISMATCH, Code.KIND_MISMATCH, Code.UNCHECKED)
 _WIDENED_BY_RECORDERS = {"float": DType.F32, "int": DType.I32}
 
 
-def as_judged(comparison: Comparison, loader: Loader | None, burn: BurnVersion, widens: bool) -> Comparison:
-    """Excuse what the loader converts. `widens` is for an old record, which becomes F32 and I32 on its way in."""
-    converted = [
-        each
-        for each in comparison.mismatched
-        if loader == "record" and each.problem == "kind" and each.expected.dtype.kind == "bool"
-    ]
+def after_widening(comparison: Comparison) -> Comparison:
+    """Excuse the dtypes of an old record, which becomes F32 and I32 on its way in."""
     changed = [
-        each
-        for each in comparison.dtype_changed
-        if not (widens and each.expected.dtype is _WIDENED_BY_RECORDERS.get(each.found.dtype.kind or ""))
+        change
+        for change in comparison.dtype_changed
+        if change.expected.dtype is not _WIDENED_BY_RECORDERS.get(change.found.dtype.kind or "")
     ]
-    names = {each.name for each in converted}
+    return comparison._replace(dtype_changed=changed)
+
+
+def after_loader_conversions(comparison: Comparison, loader: Loader, burn: BurnVersion) -> Comparison:
+    """Excuse what the loader converts: `load_file` makes bools of anything, and 0.19 takes the backend's dtype."""
+    converted = []
+    mismatched = []
+    for mismatch in comparison.mismatched:
+        if loader == "record" and mismatch.problem == "kind" and mismatch.expected.dtype.kind == "bool":
+            converted.append(mismatch)
+        else:
+            mismatched.append(mismatch)
+    kept_dtypes = comparison.dtype_changed if burn.at_least(20) else []
     return comparison._replace(
-        applied=[*comparison.applied, *(each.name for each in converted)],
-        mismatched=[each for each in comparison.mismatched if each.name not in names],
-        dtype_changed=[*changed, *converted] if loader is None or burn.at_least(20) else converted,
+        applied=[*comparison.applied, *(mismatch.name for mismatch in converted)],
+        mismatched=mismatched,
+        dtype_changed=[*kept_dtypes, *converted],
     )
 
 
@@ -43,29 +48,43 @@ def fit_findings(
     """One finding for each field of the model that is at fault. `guesses` answers "Did you mean" by name."""
     tabled = []
     for names in grouped(comparison.missing, lambda name: target.tensors[name].place):
-        guessed = [guesses[name] for name in names if name in guesses]
-        hint = f"Did you mean: {some(guessed)}?" if guessed else None
-        place = target.tensors[names[0]].place
-        message = f"{source.location} lacks {some(names)}, which the model asks for"
-        tabled.append(finding(Code.MISSING_TENSOR, message, names=names, place=place, hint=hint))
-    if unused := comparison.unused:
-        level: Level = "error" if loader == "record" else "warning"
-        message = f"nothing asks for {some(unused)} in {source.location}"
-        hint = (
-            "Rename or drop them." if level == "error" else "A store loads the rest, and leaves these out in silence."
-        )
-        tabled.append(finding(Code.UNUSED_TENSOR, message, level=level, names=unused, hint=hint))
-    for group in grouped(comparison.mismatched, lambda each: (each.expected.place, mismatch_text(each))):
-        code = Code.KIND_MISMATCH if group[0].problem == "kind" else Code.SHAPE_MISMATCH
-        names = [each.name for each in group]
-        message = f"{some(names)}: {mismatch_text(group[0])}"
-        tabled.append(finding(code, message, names=names, place=group[0].expected.place, hint=_resizing_hint(group[0])))
-    changes = grouped(comparison.dtype_changed, lambda each: (each.expected.dtype, each.found.dtype))
-    return [*(each._replace(tabled=True) for each in tabled), *(_dtype_changed(group, target) for group in changes)]
+        tabled.append(_missing(names, source, target, guesses))
+    if comparison.unused:
+        tabled.append(_unused(comparison.unused, source, loader))
+    for group in grouped(comparison.mismatched, lambda mismatch: (mismatch.expected.place, mismatch_text(mismatch))):
+        tabled.append(_mismatched(group))
+    findings = [found._replace(tabled=True) for found in tabled]
+    for group in grouped(comparison.dtype_changed, lambda change: (change.expected.dtype, change.found.dtype)):
+        findings.append(_dtype_changed(group, target))
+    return findings
 
 
-def unchecked_findings(doubts: Iterable[Unchecked]) -> list[Finding]:
-    return [_unchecked(group) for group in grouped(doubts, lambda each: (each.reason, each.place, each.hint))]
+def unchecked_findings(parts: Iterable[Unchecked]) -> list[Finding]:
+    """One finding for each reason why parts of the model are not known."""
+    return [_unchecked(group) for group in grouped(parts, lambda part: (part.reason, part.place, part.hint))]
+
+
+def _missing(names: list[str], source: Checkpoint, target: Checkpoint, guesses: Mapping[str, str]) -> Finding:
+    guessed = [guesses[name] for name in names if name in guesses]
+    hint = f"Did you mean: {some(guessed)}?" if guessed else None
+    message = Listing(f"{source.location} lacks ", ", which the model asks for")
+    return finding(Code.MISSING_TENSOR, message, names=names, place=target.tensors[names[0]].place, hint=hint)
+
+
+def _unused(names: list[str], source: Checkpoint, loader: Loader) -> Finding:
+    message = Listing("nothing asks for ", f" in {source.location}")
+    if loader == "record":
+        return finding(Code.UNUSED_TENSOR, message, names=names, hint="Rename or drop them.")
+    hint = "A store loads the rest, and leaves these out in silence."
+    return finding(Code.UNUSED_TENSOR, message, level="warning", names=names, hint=hint)
+
+
+def _mismatched(group: list[Mismatch]) -> Finding:
+    first = group[0]
+    code = Code.KIND_MISMATCH if first.problem == "kind" else Code.SHAPE_MISMATCH
+    names = [mismatch.name for mismatch in group]
+    message = Listing("", f": {mismatch_text(first)}")
+    return finding(code, message, names=names, place=first.expected.place, hint=_resizing_hint(first))
 
 
 def _resizing_hint(mismatch: Mismatch) -> str | None:
@@ -76,8 +95,11 @@ def _resizing_hint(mismatch: Mismatch) -> str | None:
     differing = [(wanted, had) for wanted, had in sizes if wanted is not None and had is not None and wanted != had]
     if len(differing) != 1:
         return None
+    wanted, had = differing[0]
     anew = "To train a layer anew, --drop and --ignore it, and load with allow_partial."
-    return f"A `grow` rule lengthens an axis and keeps the old entries. {anew}" if operator.gt(*differing[0]) else anew
+    if wanted > had:
+        return f"A `grow` rule lengthens an axis and keeps the old entries. {anew}"
+    return anew
 
 
 def guess_text(sources: Iterable[str]) -> str:
@@ -104,23 +126,24 @@ def nothing_compared(comparison: Comparison, source: Checkpoint) -> list[Finding
 
 def crossed_ids(source: Checkpoint, target: Checkpoint, applied: Iterable[str]) -> list[Finding]:
     """Names that fit, although the ids show that they now mean other parameters."""
-    forms = {(each.param_id, each.shape) for each in source.tensors.values() if each.param_id is not None}
-    names = [
-        name
-        for name in (applied if forms else ())
-        if ((wanted := target.tensors[name]).param_id, wanted.shape) in forms
-        and source.tensors[name].param_id != wanted.param_id
-    ]
+    saved = {(tensor.param_id, tensor.shape) for tensor in source.tensors.values() if tensor.param_id is not None}
+    if not saved:
+        return []
+    names = []
+    for name in applied:
+        wanted = target.tensors[name]
+        if (wanted.param_id, wanted.shape) in saved and source.tensors[name].param_id != wanted.param_id:
+            names.append(name)
     if not names or ids_are_positions(source.tensors, target.tensors):
         return []
-    message = f"by their ids, other parameters belong at {some(names)}; they would load into the wrong layers"
+    message = Listing("by their ids, other parameters belong at ", "; they would load into the wrong layers")
     hint = "If that is meant, add --allow silent-change."
     return [finding(Code.SILENT_CHANGE, message, names=names, place=Place(source.location), hint=hint)]
 
 
 def _dtype_changed(group: list[Mismatch], target: Checkpoint) -> Finding:
     expected, found = group[0].expected.dtype, group[0].found.dtype
-    names = [each.name for each in group]
+    names = [change.name for change in group]
     message = f"found {found} where {expected} is expected, in {plural(len(names), 'tensor')}: {some(names, 2)}"
     if expected.kind == "bool":
         hint = "load_file turns every value but zero into true. A store refuses them."
@@ -128,14 +151,15 @@ def _dtype_changed(group: list[Mismatch], target: Checkpoint) -> Finding:
         hint = "Burn keeps what the file has, quantized or not."
     else:
         risk = "Burn keeps the file's dtype, and panics where two dtypes meet."
-        uniform = all(each.dtype is expected for each in target.tensors.values() if each.dtype.kind == expected.kind)
-        hint = f"{risk} To convert, remap with {f'--cast {expected.label.lower()}' if uniform else 'a cast rule'}."
+        dtypes = {tensor.dtype for tensor in target.tensors.values() if tensor.dtype.kind == expected.kind}
+        how = f"--cast {expected.label.lower()}" if dtypes <= {expected} else "a cast rule"
+        hint = f"{risk} To convert, remap with {how}."
     place = group[0].expected.place
     return finding(Code.DTYPE_CHANGED, message, level="warning", names=names, place=place, hint=hint)
 
 
 def _unchecked(group: list[Unchecked]) -> Finding:
-    paths = [each.path for each in group]
+    paths = [part.path for part in group]
     message = f"{some([path or 'the model' for path in paths], 2)}: {group[0].reason}"
     hint = group[0].hint or "To go on without knowing, check with --allow unchecked."
     return finding(Code.UNCHECKED, message, names=paths, place=group[0].place, hint=hint)

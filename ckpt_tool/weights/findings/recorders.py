@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ckpt_tool.compare.tensors import Comparison, Mismatch
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.finding import Code, Finding, Level, finding
+from ckpt_tool.core.finding import Code, Finding, Level, Listing, finding
 from ckpt_tool.core.grouping import grouped
 from ckpt_tool.core.names import is_index, leaf, parent, prefixes
 from ckpt_tool.core.version import BurnVersion
@@ -27,7 +27,7 @@ def judge(source: Checkpoint, target: Checkpoint, comparison: Comparison, burn: 
 
 def _missing(target: Checkpoint, names: list[str], recorder: str) -> Iterator[Finding]:
     if names:
-        message = f"the record lacks {some(names)}. {recorder} fails, or silently sets an optional field to None"
+        message = Listing("the record lacks ", f". {recorder} fails, or silently sets an optional field to None")
         yield finding(Code.MISSING_TENSOR, message, names=names, place=target.tensors[names[0]].place)
 
 
@@ -48,7 +48,7 @@ def _unused(target: Checkpoint, names: list[str], recorder: str) -> Iterator[Fin
             verdict = ("error", f"panics, since {parent(fork) or 'the model'} is another variant in the record")
         groups.setdefault(verdict, []).append(name)
     for (level, outcome), group in groups.items():
-        yield finding(Code.UNUSED_TENSOR, f"{recorder} {outcome}: {some(group)}", level=level, names=group)
+        yield finding(Code.UNUSED_TENSOR, Listing(f"{recorder} {outcome}: "), level=level, names=group)
 
 
 def _cause(mismatch: Mismatch) -> tuple[object, ...]:
@@ -56,7 +56,7 @@ def _cause(mismatch: Mismatch) -> tuple[object, ...]:
 
 
 def _mismatched(group: list[Mismatch], recorder: str) -> Finding:
-    names, expected, problem = [each.name for each in group], group[0].expected, group[0].problem
+    names, expected, problem = [mismatch.name for mismatch in group], group[0].expected, group[0].problem
     what = f"{some(names, 1)}: {mismatch_text(group[0]) if len(group) == 1 else f'another {problem}'}"
     if problem == "kind":
         message = f"{what}. {recorder} silently converts to {expected.dtype.kind}"

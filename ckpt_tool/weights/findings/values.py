@@ -3,13 +3,17 @@
 from collections.abc import Iterator, Mapping
 
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.finding import Code, Finding, Place, finding
+from ckpt_tool.core.finding import Code, Finding, Listing, Place, finding
 from ckpt_tool.core.wording import plural, some
 
 
 def non_finite(location: str, counts: Mapping[str, tuple[int, int]]) -> Iterator[Finding]:
     for name, (nan, inf) in counts.items():
-        amounts = [plural(nan, "NaN")] * bool(nan) + [plural(inf, "infinity", "infinities")] * bool(inf)
+        amounts = []
+        if nan:
+            amounts.append(plural(nan, "NaN"))
+        if inf:
+            amounts.append(plural(inf, "infinity", "infinities"))
         hint = "Go back to a checkpoint from before training diverged or a cast overflowed."
         message = f"{name} holds {' and '.join(amounts)}"
         yield finding(Code.NON_FINITE, message, names=[name], place=Place(location), hint=hint)
@@ -23,7 +27,7 @@ def values_differ(names: list[str]) -> Iterator[Finding]:
 
 def values_unknown(names: list[str]) -> Iterator[Finding]:
     if names:
-        message = f"the values of {some(names)} are not known, since a manifest has no bytes"
+        message = Listing("the values of ", " are not known, since a manifest has no bytes")
         hint = "Use the weights, or make the manifest with `ckpt inspect --values --format json`."
         yield finding(Code.UNCHECKED, message, names=names, hint=hint)
 

@@ -1,0 +1,49 @@
+"""`ckpt diff` of weights, and the rules file that `--save-rules` asks for."""
+
+from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.finding import Place
+from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.storage.atomic import require_free, write_text
+from ckpt_tool.weights.diff import diff_weights
+from ckpt_tool.weights.inputs import Inputs, open_inputs
+from ckpt_tool.weights.request import Request, Weights
+from ckpt_tool.weights.results import Diff
+
+
+def diff_and_save(source: Weights, request: Request, rules_file: str | None, *, force: bool) -> Diff:
+    """The file gets the user's own rules, then the suggested ones."""
+    if rules_file is not None:
+        _require_usable(rules_file, force)
+    inputs = open_inputs(source, request)._replace(rules_file=rules_file)
+    result = diff_weights(inputs)
+    if rules_file and result.suggested_rules:
+        text, notes = _text(rules_file, [*inputs.rule_sets, result.suggested_rules], inputs)
+        write_text(rules_file, text, force=force)
+        result.notes += [*notes, f"Saved the rules to {rules_file}."]
+    return result
+
+
+def _require_usable(path: str, force: bool) -> None:
+    if not path.endswith((".toml", ".rs")):
+        hint = "Give the file one of those endings."
+        raise CkptError("rules are saved as .toml or .rs", hint=hint, place=Place(path))
+    require_free(path, force=force)
+
+
+def _text(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> tuple[str, list[str]]:
+    """With notes on the rules that Rust cannot express."""
+    if path.endswith(".rs"):
+        from ckpt_tool.rules.remapper import to_rust
+
+        text, left_out = to_rust(rule_sets, inputs.original.tensors)
+        return text, list(left_out)
+    from ckpt_tool.rules.printing import to_toml
+
+    return to_toml(_joined(rule_sets)), []
+
+
+def _joined(rule_sets: list[RuleSet]) -> RuleSet:
+    rules = tuple(rule for rule_set in rule_sets for rule in rule_set.rules)
+    config_rules = tuple(rule for rule_set in rule_sets for rule in rule_set.config_rules)
+    conventions = [rule_set.convention for rule_set in rule_sets if rule_set.convention]
+    return RuleSet(rules, conventions[-1] if conventions else None, config_rules)

@@ -1,0 +1,41 @@
+"""`ckpt inspect` of a training run."""
+
+from collections.abc import Sequence
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.finding import Code, as_warnings
+from ckpt_tool.runs.epochs import Run
+from ckpt_tool.runs.folder import open_part
+from ckpt_tool.runs.model import newest_model
+from ckpt_tool.runs.optimizer.findings import judge_state
+from ckpt_tool.runs.results import RunListing, Saved, gather
+from ckpt_tool.weights.inspect import inspect_weights
+from ckpt_tool.weights.request import Request
+
+
+def inspect_run(run: Run, patterns: Sequence[str], request: Request) -> RunListing:
+    """List the epochs. Patterns choose tensors of the newest model, which are listed too."""
+    result = RunListing(run=run, saved={})
+    for epoch in run.epochs:
+        parts = {part: open_part(run, file, part) for part, file in epoch.files.items()}
+        if "model" in parts and "optimizer" in parts:
+            gather(result, as_warnings(judge_state(parts["optimizer"], parts["model"])))
+        for part, checkpoint in parts.items():
+            file = epoch.files[part]
+            result.saved[file] = Saved.of(file, checkpoint)
+            if request.verdict.values:
+                _scan(result, checkpoint, request)
+    if request.verdict.values and not any(found.code == Code.NON_FINITE for found in result.findings):
+        result.notes.append("No file holds a NaN or an infinity.")
+    if patterns:
+        result.chosen = inspect_weights(newest_model(run), patterns, request)
+        gather(result, result.chosen.findings, result.chosen.notes)
+    elif request.rules.has_rules or request.against:
+        result.notes.append("The run is listed as it is. Rules and --against take effect on one of its files.")
+    return result
+
+
+def _scan(result: RunListing, checkpoint: Checkpoint, request: Request) -> None:
+    from ckpt_tool.weights.values import scan
+
+    gather(result, as_warnings(scan(checkpoint, request.verdict.ignored, request.progress)))

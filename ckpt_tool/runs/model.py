@@ -1,0 +1,38 @@
+"""A run's model: the weights that stand for the run, and the source that they are held against."""
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.finding import Place
+from ckpt_tool.runs.epochs import Run
+from ckpt_tool.runs.folder import open_part
+from ckpt_tool.weights.describing import tensors_of
+from ckpt_tool.weights.request import Crate, Request
+
+
+def newest_model(run: Run) -> Checkpoint:
+    """What stands for a run where one set of weights is wanted."""
+    file = run.newest_model
+    if file is None:
+        raise CkptError("this training run holds no model", hint="Name the model's file.", place=Place(run.folder))
+    model = open_part(run, file, "model")
+    return model._replace(location=run.folder, notes=(f"The run's newest model stands for it: {file}.", *model.notes))
+
+
+def with_its_config(run: Run, request: Request) -> tuple[Request, list[str]]:
+    """Build the model from the run's own config, if that settles what the source leaves open."""
+    crate = request.against
+    if not run.config or not isinstance(crate, Crate) or crate.options.config:
+        return request, []
+    configured = crate.with_config(run.path(run.config))
+
+    def unknown_parts(candidate: Crate) -> int:
+        return len(tensors_of(candidate, weights, needs_settings=request.trained_with is not None).unchecked)
+
+    try:
+        weights = newest_model(run)
+        before = unknown_parts(crate)
+        if before and unknown_parts(configured) < before:
+            return request._replace(against=configured), [f"The model is built from the run's {run.config}."]
+    except CkptError:  # If it is the source that is at fault, the check itself says so.
+        pass
+    return request, []

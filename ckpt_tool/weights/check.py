@@ -1,0 +1,84 @@
+"""`ckpt check` of one checkpoint: whether Burn can open it, and whether it fits the model."""
+
+from collections.abc import Callable
+
+from ckpt_tool.burn.loaders import default_loader
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.errors import MisfitError, VerdictError
+from ckpt_tool.core.finding import Conversion, Finding
+from ckpt_tool.weights.findings.file import WayOut, file_findings
+from ckpt_tool.weights.inputs import Inputs, open_inputs
+from ckpt_tool.weights.judging import judge_load
+from ckpt_tool.weights.next_command import remap_command
+from ckpt_tool.weights.options import RULE_FLAGS, as_flags
+from ckpt_tool.weights.request import Request, Weights
+from ckpt_tool.weights.results import Diff
+
+DataCheck = Callable[[Checkpoint, Checkpoint | None], tuple[list[Finding], list[str]]]
+"""Holds data, such as token ids, against SOURCE after the rules and the model. It gives findings and notes."""
+
+
+def check_weights(source: Weights, request: Request, check_data: DataCheck | None = None) -> Diff:
+    """`--allow` and `--strict` are left to the caller, since ckpt.toml has exceptions of its own."""
+    try:
+        inputs = open_inputs(source, request)
+    except MisfitError as error:
+        return Diff(source=source.location, target=request.target_location, findings=error.findings)
+    result = _judge_fit(inputs)
+    result.findings[:0] = _unreadable(result, inputs)
+    if request.verdict.values:
+        result.findings += _scan(inputs)
+    if check_data:
+        findings, notes = check_data(inputs.source, inputs.target)
+        result.findings += findings
+        result.notes += notes
+    return result
+
+
+def _judge_fit(inputs: Inputs) -> Diff:
+    source = inputs.source
+    loader = inputs.request.verdict.loader or default_loader(source.format, inputs.burn)
+    if inputs.target:
+        return judge_load(inputs, source.format, loader)
+    result = Diff(source=source.location, format=source.format, loader=loader, burn=inputs.burn, have=source)
+    result.findings = list(inputs.applied.findings)
+    result.notes = inputs.notes
+    return result
+
+
+def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:
+    assert result.loader
+    unused = [*result.comparison.unused, *result.comparison.skipped] if result.comparison else []
+    checkpoint = _with_incompatibilities_now(inputs)
+    return list(file_findings(checkpoint, result.loader, inputs.burn, _way_out(result, inputs), unused))
+
+
+def _way_out(result: Diff, inputs: Inputs) -> WayOut:
+    if not inputs.source.has_data:
+        return WayOut("Convert the weights with `ckpt remap`, then make the manifest again.")
+    if result.fix:
+        return WayOut("The fix below converts it too.")
+    convert = remap_command(inputs, as_flags(inputs.request.rules, *RULE_FLAGS))
+    return WayOut(f"Convert it:\n{convert}", Conversion(convert))
+
+
+def _scan(inputs: Inputs) -> list[Finding]:
+    from ckpt_tool.weights.values import scan
+
+    try:
+        return scan(inputs.source, inputs.request.verdict.ignored, inputs.request.progress)
+    except VerdictError as error:
+        return error.findings
+
+
+def _with_incompatibilities_now(inputs: Inputs) -> Checkpoint:
+    """A rule can drop or cast the tensors that Burn would stumble on, or make new ones."""
+    source = inputs.source
+    if not inputs.rule_sets or source.format not in ("burnpack", "safetensors"):
+        return source
+    from ckpt_tool.weights.writing import OUTPUTS
+
+    (of_tensors,) = (output.incompatibilities for output in OUTPUTS.values() if output.format == source.format)
+    before = of_tensors(inputs.original.tensors)
+    of_file = [found for found in source.incompatibilities if found not in before]
+    return source._replace(incompatibilities=(*of_file, *of_tensors(source.tensors)))

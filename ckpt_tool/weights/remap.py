@@ -1,0 +1,117 @@
+"""`ckpt remap` of one checkpoint."""
+
+from ckpt_tool.burn.loaders import Loader, default_loader
+from ckpt_tool.core.checkpoint import Convention
+from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.finding import Code, Finding, Place
+from ckpt_tool.core.grading import lowered
+from ckpt_tool.storage.atomic import require_free
+from ckpt_tool.weights.findings.file import WayOut, file_findings
+from ckpt_tool.weights.inputs import Destination, Inputs, open_inputs
+from ckpt_tool.weights.records import require_names
+from ckpt_tool.weights.request import Crate, Request, Weights
+from ckpt_tool.weights.results import Remap
+from ckpt_tool.weights.writing import Output, output_for, write
+
+DRY_RUN_NOTE = "This is a dry run: no values were read, so overflow was not checked."
+REFUSALS_WHILE_WRITING = (Code.CAST_OVERFLOW, Code.UNREADABLE_BY_BURN, Code.KEY_COLLISION)
+"""These are verdicts on the plan, which show only once it is laid out or its values are read."""
+
+# With these from the rules, a rule was passed over: no flag can make that the file that was asked for.
+_FAILED_RULE = (Code.KEY_COLLISION, Code.SHAPE_MISMATCH)
+
+
+def remap_weights(source: Weights, destination: Destination, request: Request) -> Remap:
+    """Write SOURCE as it is after the rules, unless the plan has an error."""
+    out, options = destination
+    output = output_for(out)
+    objections = _objections(destination)
+    if not options.dry_run and (isinstance(source, Crate) or not source.has_data):
+        hint = "Name the checkpoint itself, or add --dry-run to see the plan."
+        raise CkptError("this describes tensors, but holds no bytes to write", hint=hint, place=Place(source.location))
+    inputs = open_inputs(source, request, widen=True)._replace(destination=destination)
+    require_names(inputs.source)
+
+    result = plan(inputs, out, output)
+    result.dry_run = options.dry_run
+    try:
+        if result.ok and inputs.source.has_data:
+            _carry_out(result, inputs, output, destination)
+    except VerdictError as error:
+        if error.code not in REFUSALS_WHILE_WRITING:
+            raise
+        result.findings += error.findings
+    if options.dry_run:
+        result.notes += [*objections, DRY_RUN_NOTE]
+    return result
+
+
+def plan(inputs: Inputs, out: str, output: Output) -> Remap:
+    """Everything that can be judged without reading a byte."""
+    verdict = inputs.request.verdict
+    result = Remap(source=inputs.source.location, out=out, format=output.format, applied=inputs.applied)
+    result.strict = verdict.strict
+    result.notes = inputs.notes
+    loader = verdict.loader or default_loader(output.format, inputs.burn)
+    findings = inputs.applied.findings
+    failed_rules = [found for found in findings if found.code in _FAILED_RULE]
+    if inputs.target and not failed_rules:
+        from ckpt_tool.weights.judging import judge_load
+
+        fit = judge_load(inputs, output.format, loader)
+        findings = fit.findings
+        fit.findings = lowered(findings, verdict.allow)
+        fit.strict = verdict.strict
+        result.fit = fit
+        result.notes = list(fit.notes)
+    findings = [*findings, *_unreadable(inputs, out, output, loader)]
+    others = [found for found in findings if found not in failed_rules]
+    result.findings = [*failed_rules, *lowered(others, verdict.allow)]
+    return result
+
+
+def _objections(destination: Destination) -> list[str]:
+    """What stops the real run is only a note in a dry one."""
+    try:
+        require_free(destination.path, force=destination.options.force)
+    except CkptError as error:
+        if not destination.options.dry_run:
+            raise
+        return [f"The real run would stop at {destination.path}: {error.message}. {error.hint}"]
+    return []
+
+
+def _unreadable(inputs: Inputs, out: str, output: Output, loader: Loader) -> list[Finding]:
+    """The file is sound, and other programs can read it. Only a plan for a particular model must suit Burn too."""
+    incompatibilities = output.incompatibilities(inputs.source.tensors)
+    written = inputs.source._replace(location=out, format=output.format, incompatibilities=incompatibilities)
+    findings = []
+    for found in file_findings(written, loader, inputs.burn, WayOut("")):
+        is_fatal = inputs.target is not None and found.code == Code.UNREADABLE_BY_BURN
+        findings.append(found._replace(level="error" if is_fatal else "warning"))
+    return findings
+
+
+def _carry_out(result: Remap, inputs: Inputs, output: Output, destination: Destination) -> None:
+    checkpoint = inputs.source._replace(convention=_convention(inputs, result))
+    layout = output.lay_out(checkpoint, inputs.burn)
+    result.size = layout.size
+    result.notes += layout.notes
+    if not destination.options.dry_run:
+        write(layout, destination.path, force=destination.options.force, progress=inputs.request.progress)
+        result.written = True
+
+
+def _convention(inputs: Inputs, result: Remap) -> Convention | None:
+    """A port whose rules declare none must not stay marked as PyTorch's, or the next `diff` would undo it."""
+    convention = inputs.source.convention
+    is_declared = any(rule_set.convention for rule_set in inputs.rule_sets)
+    if convention == "burn" or is_declared or not inputs.transposed:
+        return convention
+    fit = result.fit
+    if not (inputs.target and fit and fit.comparison and fit.loader in ("record", "store")):
+        return None
+    is_in_doubt = any(found.code in (Code.WRONG_LAYOUT, Code.UNCHECKED) for found in fit.findings)
+    if is_in_doubt or fit.comparison.skipped:
+        return None
+    return inputs.target.convention

@@ -1,0 +1,59 @@
+"""What the user asks about one checkpoint, with every location that it names already opened."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.finding import Finding
+from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.weights.options import ModelOptions, Progress, RuleOptions, VerdictOptions, no_progress
+
+if TYPE_CHECKING:
+    from ckpt_tool.rules.apply import Applied
+    from ckpt_tool.rules.model import RuleSet
+
+
+class Crate(NamedTuple):
+    """Rust source, with the flags that say how to build its model."""
+
+    location: str
+    options: ModelOptions = ModelOptions()
+    burn: BurnVersion | None = None
+    """The release that `--burn` puts in place of the crate's own."""
+
+    def with_config(self, config: str) -> "Crate":
+        """The same source, built from this saved config."""
+        return self._replace(options=self.options._replace(config=config))
+
+
+class ConfigFile(NamedTuple):
+    """A saved config, which has not been parsed yet."""
+
+    location: str
+
+
+Weights = Checkpoint | Crate
+"""What has tensors: a file, a manifest or a model's source."""
+
+
+class StateHandler(NamedTuple):
+    """An optimizer's or a scheduler's file goes by parameter ids, not names, so `runs` says how to treat it."""
+
+    apply_rules: "Callable[[Checkpoint, Sequence[RuleSet], bool], Applied]"
+    """Takes the state, the rules, and whether a cast may overflow."""
+    judge: Callable[[Checkpoint, Checkpoint], tuple[list[Finding], list[str]]]
+    """Gives the findings and notes for the state beside a model."""
+
+
+class Request(NamedTuple):
+    against: Weights | None = None
+    rules: RuleOptions = RuleOptions()
+    verdict: VerdictOptions = VerdictOptions()
+    trained_with: Weights | ConfigFile | None = None
+    progress: Progress = no_progress
+    state: StateHandler | None = None
+    """Given where SOURCE is training state."""
+
+    @property
+    def target_location(self) -> str | None:
+        return self.against.location if self.against else None

@@ -1,0 +1,64 @@
+"""Compare the settings that weights were trained with, such as a stride, with those that the model has now."""
+
+from typing import NamedTuple
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.finding import Code, Finding, finding
+from ckpt_tool.core.wording import plural
+from ckpt_tool.rules.apply import apply_rules
+from ckpt_tool.weights.describing import tensors_of
+from ckpt_tool.weights.inputs import Inputs
+from ckpt_tool.weights.request import ConfigFile, Crate
+
+
+class SettingsVerdict(NamedTuple):
+    findings: list[Finding]
+    layers: int
+    """How many were compared."""
+    notes: list[str]
+
+
+def compare_with_training(inputs: Inputs) -> SettingsVerdict:
+    """The settings of training are those in `--trained-with`, or else those that SOURCE records."""
+    assert inputs.target
+    target, trained_with = inputs.target, inputs.request.trained_with
+    trained = _as_trained(inputs)
+    if trained_with and trained.ignores_config:
+        message = f"no settings were compared: the model is not built from {trained_with.location}"
+        hint = "Say how with --init or --config-type, or give --trained-with a release manifest."
+        return SettingsVerdict([finding(Code.UNCHECKED, message, hint=hint)], 0, [])
+
+    findings: list[Finding] = []
+    layers = 0
+    if target.settings or target.modules:
+        from ckpt_tool.weights.findings.settings import silent_changes
+
+        findings, layers = silent_changes(trained, target, inputs.transposed)
+    ignored = inputs.request.verdict.ignored
+    wanted = [found for found in findings if not found.names or not all(name in ignored for name in found.names)]
+    return SettingsVerdict(wanted, layers, _notes(layers, target, was_asked=trained_with is not None))
+
+
+def _notes(layers: int, target: Checkpoint, *, was_asked: bool) -> list[str]:
+    if layers:
+        return [f"Compared the settings of {plural(layers, 'layer')}."]
+    if was_asked:
+        return ["No settings were compared: the two sides have no layer with settings in common."]
+    if any(settings.keys() - {"layout"} for settings in target.settings.values()):
+        return ["No settings (stride, padding, epsilon) were compared; --trained-with does that."]
+    return []
+
+
+def _as_trained(inputs: Inputs) -> Checkpoint:
+    """The settings that the weights were trained with, under the names that they have now."""
+    trained_with, against = inputs.request.trained_with, inputs.request.against
+    if trained_with is None:
+        return inputs.source
+    if not isinstance(trained_with, ConfigFile):
+        return apply_rules(tensors_of(trained_with, needs_settings=True), inputs.rule_sets).checkpoint
+    if not isinstance(against, Crate):
+        hint = "Name the crate as the target, or give --trained-with a manifest."
+        raise CkptError("a config in --trained-with means nothing without the model's source", hint=hint)
+    trained = tensors_of(against.with_config(trained_with.location), inputs.source, needs_settings=True)
+    return trained._replace(writer=inputs.source.writer or trained.writer)
