@@ -1,11 +1,10 @@
 """Propose the rules that close a diff, and try them before they are shown."""
 
-from collections.abc import Container, Iterable
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from ckpt_tool.compare.tensors import compare
-from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.checkpoint import Checkpoint, Convention
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import has_errors
 from ckpt_tool.core.names import prefixes
@@ -14,27 +13,15 @@ from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.suggest.match.conventions import is_square
-from ckpt_tool.suggest.match.pairing import pair_modules
-from ckpt_tool.suggest.plan.notes import describe
+from ckpt_tool.suggest.match.pairing import Pairing, Task, pair_modules
+from ckpt_tool.suggest.plan.notes import notes_on, summarise
 from ckpt_tool.suggest.plan.steps import Plan, make_plan
 from ckpt_tool.suggest.plan.writing import write_rules
+from ckpt_tool.suggest.suggestions import Suggestion, suggestions_for
 
+__all__ = ["Proposal", "Suggestion", "propose"]
 
-class Suggestion(NamedTuple):
-    op: Literal["rename", "split", "concat", "copy"]
-    sources: tuple[str, ...]
-    transpose: bool
-    confidence: Literal["proven", "likely", "ambiguous"]
-    rivals: tuple[str, ...] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "op": self.op,
-            "from": list(self.sources),
-            "transpose": self.transpose,
-            "confidence": self.confidence,
-            "rivals": list(self.rivals),
-        }
+_NO_RULES = "No set of rules was found that carries out these suggestions."
 
 
 class Proposal(NamedTuple):
@@ -44,6 +31,9 @@ class Proposal(NamedTuple):
     closes: bool
     """The rules were applied, and left nothing missing, unused or mismatched."""
     notes: tuple[str, ...] = ()
+    """What was concluded, and what the user must still look at."""
+    summary: str = ""
+    """What the rules do, if there are any."""
 
 
 def propose(
@@ -55,61 +45,53 @@ def propose(
 ) -> Proposal:
     """`transposed` are the source names that the user's rules have already transposed."""
     ignore = ignore or PatternSet([])
-    have, want = _taking_part(source, target, ignore), _taking_part(target, source, ignore)
+    have, want = _taking_part(source, target, ignore)
+    pairing = pair_modules(Task(source, target, have, want, transposed))
+    plan = make_plan(pairing, have, want)
+    suggestions = suggestions_for((name for name in want if name not in ignore), plan, pairing)
+    notes = tuple(notes_on(plan, pairing))
+    if not (suggestions or plan.leftovers or plan.zeros):
+        return Proposal({}, RuleSet(), compare(source, target, ignore).fits, notes)
+
+    has_holes = any(not part.assumed and part.path not in ignore for part in target.unchecked)
+    complete = len(plan.steps) + len(plan.zeros) == len(want) and not has_holes
+    rules = write_rules(plan, source.tensors, want, complete)
+    rule_set = RuleSet(tuple(rules), _new_convention(plan, pairing) if complete else None)
+    del pairing  # the trial can then use its memory
+    result = _tried(rule_set, source, plan)
+    if result is None:
+        return Proposal(suggestions, RuleSet(), False, (_NO_RULES,))
+    summary = summarise(plan, rules) if rules else ""
+    return Proposal(suggestions, rule_set, compare(result, target, ignore).fits, notes, summary)
+
+
+def _taking_part(
+    source: Checkpoint, target: Checkpoint, ignore: PatternSet
+) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    have, want = _comparable(source, target, ignore), _comparable(target, source, ignore)
     if (source.convention, target.convention) == ("pytorch", "burn"):
-        # The result will say that it follows Burn, so even an ignored square weight must lie Burn's way.
+        # The result will say that it follows Burn, so even an ignored square weight must be in Burn's layout.
         for name, tensor in source.tensors.items():
             namesake = target.tensors.get(name)
             if name not in have and namesake and is_square(tensor.shape) and tensor.shape == namesake.shape:
                 have[name], want[name] = tensor, namesake
-    pairing = pair_modules(source, target, have, want, transposed)
-    plan = make_plan(pairing, have, want)
-    proven = {*pairing.proven, *(name for _, unit in pairing.resized for name in unit.names.values())}
-    suggestions = _suggestions(plan, (name for name in want if name not in ignore), proven)
-    if not (suggestions or plan.leftovers or plan.zeros):
-        return Proposal({}, RuleSet(), compare(source, target, ignore).fits, tuple(describe(plan, (), pairing, target)))
-
-    unknown = any(not each.assumed and each.path not in ignore for each in target.unchecked)
-    complete = len(plan.steps) + len(plan.zeros) == len(want) and not unknown
-    rules = write_rules(plan, source.tensors, want, complete)
-    # Once a port is whole, saying so keeps its square weights from being transposed a second time.
-    ported = complete and pairing.conventions.crossing and (source.convention or plan.transposes)
-    rule_set = RuleSet(tuple(rules), pairing.conventions.wanted.convention if ported else None)
-    notes = tuple(describe(plan, rules, pairing, target))
-    del pairing  # the trial can then use its memory
-    result = _tried(rule_set, source, plan)
-    if result is None:
-        return Proposal(
-            suggestions, RuleSet(), False, ("No set of rules was found that carries out these suggestions.",)
-        )
-    return Proposal(suggestions, rule_set, compare(result, target, ignore).fits, notes)
+    return have, want
 
 
-def _taking_part(side: Checkpoint, other: Checkpoint, ignore: PatternSet) -> dict[str, Tensor]:
+def _comparable(side: Checkpoint, other: Checkpoint, ignore: PatternSet) -> dict[str, Tensor]:
     """All but the ignored names, and those in a part of the other side that is not known."""
-    holes = {each.path for each in other.unchecked if not each.assumed}
-    return {
-        name: tensor
-        for name, tensor in side.tensors.items()
-        if name not in ignore and (not holes or name in other.tensors or holes.isdisjoint(prefixes(name)))
-    }
+    holes = {part.path for part in other.unchecked if not part.assumed}
+
+    def is_in_a_hole(name: str) -> bool:
+        return bool(holes) and name not in other.tensors and not holes.isdisjoint(prefixes(name))
+
+    return {name: tensor for name, tensor in side.tensors.items() if name not in ignore and not is_in_a_hole(name)}
 
 
-def _suggestions(plan: Plan, want: Iterable[str], proven: Container[str]) -> dict[str, Suggestion]:
-    suggestions = {}
-    for name in want:
-        step, doubt, transpose = plan.steps.get(name), plan.doubts.get(name), name in plan.transposes
-        if step is None or (step.sources == (name,) and step.op == "rename" and not _altered(plan, name)):
-            continue
-        if doubt:
-            suggestions[name] = Suggestion(*step, transpose, "ambiguous", doubt.rivals)
-        else:
-            suggestions[name] = Suggestion(*step, transpose, "proven" if name in proven else "likely")
-    return suggestions
-
-
-def _altered(plan: Plan, name: str) -> bool:
-    return name in plan.transposes or name in plan.reshapes or (name in plan.doubts and bool(plan.doubts[name].rivals))
+def _new_convention(plan: Plan, pairing: Pairing) -> Convention | None:
+    """Once a port is whole, saying so keeps its square weights from being transposed a second time."""
+    is_port = pairing.conventions.crossing and (pairing.task.source.convention or plan.transposes)
+    return pairing.conventions.wanted.convention if is_port else None
 
 
 def _tried(rule_set: RuleSet, source: Checkpoint, plan: Plan) -> Checkpoint | None:
@@ -119,10 +101,12 @@ def _tried(rule_set: RuleSet, source: Checkpoint, plan: Plan) -> Checkpoint | No
         applied = apply_rules(Checkpoint(source.location, source.format, source.tensors, source.has_data), [decided])
     except CkptError:
         return None
+    if has_errors(applied.findings):
+        return None
     for name, step in plan.steps.items():
         origin = applied.origins.get(name)
         if origin is None or origin.sources != step.sources:
             return None
         if origin.transposed != (name in plan.transposes) and name not in plan.doubts:
             return None
-    return None if has_errors(applied.findings) else applied.checkpoint._replace(unchecked=source.unchecked)
+    return applied.checkpoint._replace(unchecked=source.unchecked)

@@ -35,12 +35,11 @@ def add_fix(result: Diff, inputs: Inputs) -> None:
     suggested = replace(proposal.rule_set, rules=(*proposal.rule_set.rules, *casts_for(after, fixed)))
     result.suggested_rules = suggested
     result.suggestions = proposal.suggestions
-    story = proposal.notes[:1] if proposal.rule_set.rules else ()
-    result.notes += proposal.notes[len(story) :]
+    result.notes += proposal.notes
 
     if not _is_worth_running(suggested, after, inputs):
         return
-    result.fix = _fix(suggested, after, inputs, "".join(story))
+    result.fix = _fix(suggested, after, inputs, proposal.summary)
     if result.loader in ("adapter-store", "pytorch-store") and target.convention != "pytorch":
         result.notes.append("The fix gives Burn's own names and layouts: load the new file without an adapter.")
 

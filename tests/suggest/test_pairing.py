@@ -28,7 +28,8 @@ def test_a_renamed_field_takes_one_rule_and_one_sentence():
     old = Sketch().linear("fc", 4, 2).linear("head", 2, 3).done()
     proposal = propose(old, model().linear("encoder", 4, 2).linear("head", 2, 3).done())
     assert lines(proposal) == ['rename."fc" = "encoder"']
-    assert proposal.notes == ("fc became encoder.",) and proposal.closes and proposal.rule_set.convention is None
+    assert (proposal.summary, proposal.notes) == ("fc became encoder.", ())
+    assert proposal.closes and proposal.rule_set.convention is None
     assert proposal.suggestions["encoder.bias"] == ("rename", ("fc.bias",), False, "likely", ())
 
 

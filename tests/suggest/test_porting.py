@@ -49,7 +49,7 @@ def test_an_unstated_convention_is_worked_out_and_said(bias):
 def test_from_is_asked_for_only_when_a_transpose_hangs_on_it():
     assert "--from" in propose(torch().linear("old").done(convention=None), model().linear("fc").done()).notes[-1]
     convolution = propose(torch().conv("a", 2, 2).done(convention=None), model().conv("b", 2, 2).done())
-    assert convolution.notes == ("a became b.",)
+    assert (convolution.summary, convolution.notes) == ("a became b.", ())
 
 
 def test_a_burn_file_is_never_transposed_on_shape_alone():

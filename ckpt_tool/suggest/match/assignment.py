@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ckpt_tool.suggest.names.likeness import DECISIVE, agreement, order
 from ckpt_tool.suggest.names.segments import Path, ideas_of, numbers_of
+from ckpt_tool.suggest.names.similarity import DECISIVE, agreement, order
 
 Scores = Mapping[tuple[int, int], float]
 """By (source, target), for the pairs that are possible."""
-Paths = Sequence[Path] | Mapping[int, Path]
+Paths = Sequence[Path]
+Group = tuple[list[int], list[int]]
+"""Sources, and the targets that they may fill."""
 
 _MOST_PASSES = 8
 _TIE = 1e-6
@@ -21,97 +23,113 @@ class Choice(NamedTuple):
     lead: float
     rivals: tuple[int, ...]
     """Sources that would do as well."""
-    other_homes: tuple[int, ...]
+    alternative_targets: tuple[int, ...]
     """Unfilled targets that the source would fit as well."""
 
 
 def assign(scores: Scores, source_paths: Paths, target_paths: Paths) -> list[Choice]:
     """Between equals, the first source goes to the first target. That is a guess, and its lead is zero."""
-    chosen: dict[int, int] = {}
-    owners: dict[int, int] = {}
-    for source, target in sorted(scores, key=lambda pair: (-round(scores[pair], 6), pair)):
-        if target not in chosen and source not in owners:
-            chosen[target], owners[source] = source, target
-    sources_of: dict[int, list[int]] = {}
-    targets_of: dict[int, list[int]] = {}
-    for source, target in scores:
-        sources_of.setdefault(target, []).append(source)
-        targets_of.setdefault(source, []).append(target)
-
-    def leads(target: int) -> Iterator[tuple[float, int]]:
-        """What is lost by giving `target` each other source, whose owner takes this one in exchange."""
-        source = chosen[target]
-        for rival in sources_of[target]:
-            owner = owners.get(rival)
-            lead = scores[source, target] - scores[rival, target]
-            if owner is None:
-                yield lead, rival
-            elif owner != target and (source, owner) in scores:
-                orders = (
-                    order(source_paths[source], source_paths[rival]),
-                    order(target_paths[target], target_paths[owner]),
-                )
-                yield lead + scores[rival, owner] - scores[source, owner] + agreement(*orders), rival
-
+    assignment = _Assignment(scores, source_paths, target_paths)
     for _ in range(_MOST_PASSES):
-        changed = False
-        for target in sorted(chosen):
-            lead, rival = min(leads(target), default=(0.0, -1))
-            if lead < -_TIE:
-                source, owner = chosen[target], owners.get(rival)
-                del owners[source]
-                chosen[target], owners[rival], changed = rival, target, True
-                if owner is not None:
-                    chosen[owner], owners[source] = source, owner
-        if not changed:
+        if not assignment.improve():
             break
-
-    choices = []
-    for target, source in sorted(chosen.items()):
-        rivals = sorted(leads(target))
-        homes = [(scores[source, target] - scores[source, t], t) for t in targets_of[source] if t not in chosen]
-        lead = min((lead for lead, _ in rivals + homes), default=math.inf)
-        choices.append(Choice(source, target, lead, _close(rivals), _close(homes)))
-    return choices
+    return [assignment.choice(target) for target in sorted(assignment.source_of)]
 
 
-def _close(alternatives: list[tuple[float, int]]) -> tuple[int, ...]:
-    return tuple(each for lead, each in alternatives if lead < DECISIVE)
+class _Assignment:
+    """Starts with the best scores first, and is then improved by exchanging sources."""
+
+    def __init__(self, scores: Scores, source_paths: Paths, target_paths: Paths) -> None:
+        self.scores, self.source_paths, self.target_paths = scores, source_paths, target_paths
+        self.source_of: dict[int, int] = {}
+        self.target_of: dict[int, int] = {}
+        for source, target in sorted(scores, key=lambda pair: (-round(scores[pair], 6), pair)):
+            if target not in self.source_of and source not in self.target_of:
+                self._pair(source, target)
+        self.possible_sources: dict[int, list[int]] = {}
+        self.possible_targets: dict[int, list[int]] = {}
+        for source, target in scores:
+            self.possible_sources.setdefault(target, []).append(source)
+            self.possible_targets.setdefault(source, []).append(target)
+
+    def improve(self) -> bool:
+        """Make every exchange that raises the total. Returns whether there was one."""
+        changed = False
+        for target in sorted(self.source_of):
+            lead, rival = min(self._leads(target), default=(0.0, -1))
+            if lead < -_TIE:
+                source, rivals_target = self.source_of[target], self.target_of.get(rival)
+                del self.target_of[source]
+                self._pair(rival, target)
+                if rivals_target is not None:
+                    self._pair(source, rivals_target)
+                changed = True
+        return changed
+
+    def choice(self, target: int) -> Choice:
+        source = self.source_of[target]
+        rivals = sorted(self._leads(target))
+        unfilled = [other for other in self.possible_targets[source] if other not in self.source_of]
+        alternatives = [(self.scores[source, target] - self.scores[source, other], other) for other in unfilled]
+        lead = min((lead for lead, _ in rivals + alternatives), default=math.inf)
+        return Choice(source, target, lead, _too_close(rivals), _too_close(alternatives))
+
+    def _pair(self, source: int, target: int) -> None:
+        self.source_of[target] = source
+        self.target_of[source] = target
+
+    def _leads(self, target: int) -> Iterator[tuple[float, int]]:
+        """What is lost by giving `target` each other source, whose own target takes this one in exchange."""
+        scores, source = self.scores, self.source_of[target]
+        for rival in self.possible_sources[target]:
+            rivals_target = self.target_of.get(rival)
+            lead = scores[source, target] - scores[rival, target]
+            if rivals_target is None:
+                yield lead, rival
+            elif rivals_target != target and (source, rivals_target) in scores:
+                source_order = order(self.source_paths[source], self.source_paths[rival])
+                target_order = order(self.target_paths[target], self.target_paths[rivals_target])
+                both_leads = lead + scores[rival, rivals_target] - scores[source, rivals_target]
+                yield both_leads + agreement(source_order, target_order), rival
+
+
+def _too_close(alternatives: list[tuple[float, int]]) -> tuple[int, ...]:
+    return tuple(alternative for lead, alternative in alternatives if lead < DECISIVE)
 
 
 def narrow(
     sources: Sequence[int], targets: Sequence[int], source_paths: Paths, target_paths: Paths, most_pairs: int
-) -> Iterator[tuple[list[int], list[int]]]:
-    """Cut a crowd that is too large to score pair by pair into groups that share their words, numbers or both.
+) -> Iterator[Group]:
+    """Cut a group that is too large to score pair by pair into groups that share their words, numbers or both.
 
     The last group is whatever remains, and may still be too large.
     """
-    left, right = list(sources), list(targets)
-    if len(left) * len(right) > most_pairs:
-        ideas = [
-            {each: ideas_of(paths[each]) for each in side}
-            for side, paths in ((left, source_paths), (right, target_paths))
-        ]
-        common = frozenset().union(*ideas[0].values()) & frozenset().union(*ideas[1].values())
-
-        def words(side: int, each: int) -> Hashable:
-            return ideas[side][each] & common
-
-        def numbers(side: int, each: int) -> Hashable:
-            return numbers_of((source_paths, target_paths)[side][each])
-
-        keys: list[Callable[[int, int], Hashable]] = [lambda *at: (words(*at), numbers(*at)), words, numbers]
-        for key in keys:
-            groups: dict[Hashable, tuple[list[int], list[int]]] = {}
-            for side, members in enumerate((left, right)):
-                for each in members:
-                    groups.setdefault(key(side, each), ([], []))[side].append(each)
-            left, right = [], []
-            for group in groups.values():
-                if len(group[0]) == len(group[1]) and len(group[0]) ** 2 <= most_pairs:
-                    yield group
+    sources, targets = list(sources), list(targets)
+    if len(sources) * len(targets) > most_pairs:
+        for key in _grouping_keys([source_paths[s] for s in sources], [target_paths[t] for t in targets]):
+            groups: dict[Hashable, Group] = {}
+            for source in sources:
+                groups.setdefault(key(source_paths[source]), ([], []))[0].append(source)
+            for target in targets:
+                groups.setdefault(key(target_paths[target]), ([], []))[1].append(target)
+            sources, targets = [], []
+            for its_sources, its_targets in groups.values():
+                if len(its_sources) == len(its_targets) and len(its_sources) ** 2 <= most_pairs:
+                    yield its_sources, its_targets
                 else:
-                    left += group[0]
-                    right += group[1]
-    if left and right:
-        yield sorted(left), sorted(right)
+                    sources += its_sources
+                    targets += its_targets
+    if sources and targets:
+        yield sorted(sources), sorted(targets)
+
+
+def _grouping_keys(source_paths: Paths, target_paths: Paths) -> list[Callable[[Path], Hashable]]:
+    """The strictest first."""
+    ideas = {path: ideas_of(path) for path in (*source_paths, *target_paths)}
+    source_ideas = frozenset().union(*(ideas[path] for path in source_paths))
+    common = source_ideas & frozenset().union(*(ideas[path] for path in target_paths))
+
+    def words(path: Path) -> Hashable:
+        return ideas[path] & common
+
+    return [lambda path: (words(path), numbers_of(path)), words, numbers_of]

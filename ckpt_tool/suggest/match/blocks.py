@@ -1,192 +1,120 @@
 """Decide which block of the source's lists is which block of the target's."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from functools import cmp_to_key
+from collections.abc import Callable, Hashable, Iterator, Mapping
 
-from ckpt_tool.suggest.match.assignment import assign, narrow
-from ckpt_tool.suggest.match.lists import ALIKE, Block, BlockPair, Plans, Row, Side, share
-from ckpt_tool.suggest.match.neighbours import ancestors
+from ckpt_tool.suggest.match.alignment import Alignment, align_backwards, align_forwards, align_in_part, shared_layers
+from ckpt_tool.suggest.match.assignment import Choice, assign, narrow
+from ckpt_tool.suggest.match.cut import pair_cut_list
+from ckpt_tool.suggest.match.lists import (
+    MOST_LIST_PAIRS,
+    Block,
+    BlockFinder,
+    BlockList,
+    BlockPair,
+    Side,
+    are_comparable,
+    share,
+)
 from ckpt_tool.suggest.match.regrouped import pair_regrouped
 from ckpt_tool.suggest.match.unmatched import RIVALS
-from ckpt_tool.suggest.names.likeness import ending, likeness, order
-from ckpt_tool.suggest.names.segments import Path
+from ckpt_tool.suggest.names.segments import Path, ancestors
+from ckpt_tool.suggest.names.similarity import similarity
 
-_MOST_PAIRS = 2_500
-_LONG_LIST = 5
-_COVERED = 0.7
 _CONTENTS = 4.0
 _SURROUNDINGS = 1.5
-_FEWEST_KINDS_TO_SHOW_A_REVERSAL = 3
 
-Alignment = list[tuple[int, int]]
-"""The positions of the same block in two lists."""
+Align = Callable[[BlockList, BlockList, BlockFinder], Alignment]
 
 
-def pair_blocks(source: Side, target: Side, plans: Plans) -> list[BlockPair]:
+def pair_blocks(source: Side, target: Side, finder: BlockFinder) -> list[BlockPair]:
     """The pairs that the simplest explanation gives: lists of one length; regrouped, cut up or joined; a part."""
-    if not source.rows or not target.rows:
+    if not source.lists or not target.lists:
         return []
     return (
-        _pair_rows(source, target, plans, _align_forwards)
-        or _pair_rows(source, target, plans, _align_backwards)
-        or pair_regrouped(source, target, plans)
-        or _pair_cut_row(source, target, plans)
-        or _pair_rows(source, target, plans, _align_in_part)
+        _pair_lists(source, target, finder, align_forwards)
+        or _pair_lists(source, target, finder, align_backwards)
+        or pair_regrouped(source, target, finder)
+        or pair_cut_list(source, target, finder)
+        or _pair_lists(source, target, finder, align_in_part)
     )
 
 
-def _pair_rows(
-    source: Side, target: Side, plans: Plans, align: Callable[[Row, Row, Plans], Alignment]
-) -> list[BlockPair]:
-    paths = [row.path for row in source.rows], [row.path for row in target.rows]
-    around = _surroundings(source), _surroundings(target)
-    pairs = []
-    for sources, targets in narrow(range(len(paths[0])), range(len(paths[1])), *paths, _MOST_PAIRS):
-        if len(sources) * len(targets) > _MOST_PAIRS:
+def _pair_lists(source: Side, target: Side, finder: BlockFinder, align: Align) -> list[BlockPair]:
+    source_paths = [blocks.path for blocks in source.lists]
+    target_paths = [blocks.path for blocks in target.lists]
+    around_source, around_target = _surroundings(source), _surroundings(target)
+    groups = narrow(range(len(source_paths)), range(len(target_paths)), source_paths, target_paths, MOST_LIST_PAIRS)
+    pairs: list[BlockPair] = []
+    for sources, targets in groups:
+        if len(sources) * len(targets) > MOST_LIST_PAIRS:
             continue
-        scores, steps = {}, {}
+        scores, alignments = {}, {}
         for s in sources:
             for t in targets:
-                a, b = source.rows[s], target.rows[t]
-                if _comparable(a, b) and (aligned := align(a, b, plans)):
-                    steps[s, t] = aligned
-                    scores[s, t] = _score(a, b, aligned, plans) + _SURROUNDINGS * share(around[0][s], around[1][t])
-        for choice in assign(scores, *paths):
-            a, b, aligned = source.rows[choice.source], target.rows[choice.target], steps[choice.source, choice.target]
-            # Two lists are rivals only for the blocks that both would take.
-            rivals = [{j: source.rows[s].blocks[i] for i, j in steps[s, choice.target]} for s in choice.rivals]
-            contested = {i for t in choice.other_homes for i, _ in steps[choice.source, t]}
-            twins = _twins(a, {i for i, _ in aligned}), _twins(b, {j for _, j in aligned})
-            spare = [{block.plan: block for block in side} for side in twins]
-            for i, j in aligned:
-                x, y = a.blocks[i], b.blocks[j]
-                others = [rival[j] for rival in rivals if j in rival]
-                slid = x.path[-1].numbers != y.path[-1].numbers and (x.plan in spare[0] or y.plan in spare[1])
-                others += [spare[0][x.plan]] if slid and x.plan in spare[0] else []
-                doubt = RIVALS if others or slid or i in contested else None
-                pairs.append(BlockPair(x, y, doubt, tuple(others), twins if i == aligned[0][0] else ((), ())))
+                a, b = source.lists[s], target.lists[t]
+                if are_comparable(a, b) and (alignment := align(a, b, finder)):
+                    alignments[s, t] = alignment
+                    surroundings = share(around_source[s], around_target[t])
+                    scores[s, t] = _score(a, b, alignment, finder) + _SURROUNDINGS * surroundings
+        for choice in assign(scores, source_paths, target_paths):
+            pairs += _block_pairs(choice, source, target, alignments)
     return pairs
 
 
-def _align_forwards(a: Row, b: Row, plans: Plans) -> Alignment:
-    if len(a.blocks) != len(b.blocks) or min(map(plans.overlap, a.blocks, b.blocks)) < ALIKE:
-        return []
-    return [] if _align_backwards(a, b, plans) else [(i, i) for i in range(len(a.blocks))]
+def _block_pairs(
+    choice: Choice, source: Side, target: Side, alignments: Mapping[tuple[int, int], Alignment]
+) -> Iterator[BlockPair]:
+    """The blocks of two lists that were chosen for each other, each with its doubts."""
+    a, b = source.lists[choice.source], target.lists[choice.target]
+    alignment = alignments[choice.source, choice.target]
+    # Two lists are rivals only for the blocks that both would take.
+    rival_lists = [{j: source.lists[s].blocks[i] for i, j in alignments[s, choice.target]} for s in choice.rivals]
+    contested = {i for t in choice.alternative_targets for i, _ in alignments[choice.source, t]}
+    source_twins = _twins(a, {i for i, _ in alignment})
+    target_twins = _twins(b, {j for _, j in alignment})
+    spare_sources = {block.contents: block for block in source_twins}
+    spare_targets = {block.contents for block in target_twins}
+    for i, j in alignment:
+        source_block, target_block = a.blocks[i], b.blocks[j]
+        rivals = [blocks[j] for blocks in rival_lists if j in blocks]
+        # A block that changes its number, while an equal one is left out, may be the wrong one of the two.
+        has_twin = source_block.contents in spare_sources or target_block.contents in spare_targets
+        may_have_slid = has_twin and source_block.path[-1].numbers != target_block.path[-1].numbers
+        if may_have_slid and source_block.contents in spare_sources:
+            rivals.append(spare_sources[source_block.contents])
+        doubt = RIVALS if rivals or may_have_slid or i in contested else None
+        pair = BlockPair(source_block, target_block, doubt, tuple(rivals))
+        yield pair._replace(twins=(source_twins, target_twins)) if i == alignment[0][0] else pair
 
 
-def _align_backwards(a: Row, b: Row, plans: Plans) -> Alignment:
-    """Some decoders number their blocks from the output. With only two kinds of block, one may just have moved."""
-    if len(a.blocks) != len(b.blocks):
-        return []
-    overlaps = list(map(plans.overlap, a.blocks, b.blocks[::-1]))
-    if min(overlaps) < ALIKE or sum(overlaps) <= sum(map(plans.overlap, a.blocks, b.blocks)) + 1e-9:
-        return []
-    if len({frozenset(block.plan.sizes.items()) for block in a.blocks}) < _FEWEST_KINDS_TO_SHOW_A_REVERSAL:
-        return []
-    return list(enumerate(reversed(range(len(b.blocks)))))
-
-
-def _align_in_part(a: Row, b: Row, plans: Plans) -> Alignment:
-    aligned = plans.align(a.blocks, b.blocks)
-    return aligned if _shared(a, b, aligned, plans) >= _COVERED * min(a.modules, b.modules) else []
-
-
-def _comparable(a: Row, b: Row) -> bool:
-    """A few numbered layers, such as `norm1` and `norm2`, are no structure to go by unless the names agree too."""
-    if max(a.modules - len(a.blocks), b.modules - len(b.blocks)) > 0 or min(len(a.blocks), len(b.blocks)) >= _LONG_LIST:
-        return True
-    ends = ending(a.path), ending(b.path)
-    return a.family == b.family or (ends[0] is not None and ends[1] is not None and ends[0].ideas == ends[1].ideas)
-
-
-def _shared(a: Row, b: Row, aligned: Alignment, plans: Plans) -> float:
-    blocks = ((a.blocks[i], b.blocks[j]) for i, j in aligned)
-    return sum(plans.overlap(x, y) * max(x.plan.count, y.plan.count) for x, y in blocks)
-
-
-def _score(a: Row, b: Row, aligned: Alignment, plans: Plans) -> float:
-    first = a.blocks[aligned[0][0]].plan.ideas, b.blocks[aligned[0][1]].plan.ideas
-    inner_names = len(first[0] & first[1]) / max(len(first[0] | first[1]), 1)
-    contents = _shared(a, b, aligned, plans) / max(a.modules, b.modules)
-    return _CONTENTS * contents + inner_names + likeness(a.path, b.path)
+def _score(a: BlockList, b: BlockList, alignment: Alignment, finder: BlockFinder) -> float:
+    i, j = alignment[0]
+    ideas_a, ideas_b = a.blocks[i].contents.ideas, b.blocks[j].contents.ideas
+    inner_names = len(ideas_a & ideas_b) / max(len(ideas_a | ideas_b), 1)
+    contents = shared_layers(a, b, alignment, finder) / max(a.layer_count, b.layer_count)
+    return _CONTENTS * contents + inner_names + similarity(a.path, b.path)
 
 
 def _surroundings(side: Side) -> list[Counter[Hashable]]:
-    """For each list, the sizes of the other modules in the nearest module that holds any."""
-    if len(side.rows) == 1:
+    """For each list, the sizes of the other layers in the nearest module that holds any."""
+    if len(side.lists) == 1:
         return [Counter()]
-    listed = {part.unit for row in side.rows for block in row.blocks for part in block.parts}
-    below: dict[Path, Counter[Hashable]] = {}
+    listed = {unit for blocks in side.lists for unit in blocks.units}
+    sizes_below: dict[Path, Counter[Hashable]] = {}
     for part in side.parts:
-        for place in ancestors(part.path) if part.unit not in listed else ():
-            below.setdefault(place, Counter())[part.form.size] += 1
-    return [next((below[up] for up in reversed(ancestors(row.path)) if up in below), Counter()) for row in side.rows]
+        if part.unit not in listed:
+            for place in ancestors(part.path):
+                sizes_below.setdefault(place, Counter())[part.signature.size] += 1
+
+    def nearest(path: Path) -> Counter[Hashable]:
+        return next((sizes_below[place] for place in reversed(ancestors(path)) if place in sizes_below), Counter())
+
+    return [nearest(blocks.path) for blocks in side.lists]
 
 
-def _twins(row: Row, taken: set[int]) -> list[Block]:
-    plans = {row.blocks[position].plan for position in taken}
-    return [block for position, block in enumerate(row.blocks) if position not in taken and block.plan in plans]
-
-
-def _pair_cut_row(source: Side, target: Side, plans: Plans) -> list[BlockPair]:
-    if len(source.rows) * len(target.rows) > _MOST_PAIRS:
-        return []
-    wholes = [(row, True) for row in source.rows] + [(row, False) for row in target.rows]
-    for row, in_source in sorted(wholes, key=lambda each: -each[0].modules):
-        tiles = list(_tile(row, target if in_source else source, plans))
-        covered = sum(block.plan.count for _, piece, _ in tiles for block in piece.blocks)
-        if len(tiles) < 2 or covered < _COVERED * row.modules or all(not piece.family[1] for _, piece, _ in tiles):
-            continue
-        starts = {piece.path: start for start, piece, _ in tiles}
-        pairs = []
-        for start, piece, rivals in tiles:
-            # Ambiguity is mutual: the piece that came second had no rival left, but only because of the first guess.
-            rivals = rivals + [other for _, other, theirs in tiles if any(each is piece for each in theirs)]
-            for offset, block in enumerate(piece.blocks):
-                mine, doubt = row.blocks[start + offset], RIVALS if rivals else None
-                if in_source:
-                    places = [starts[other.path] + offset for other in rivals if other.path in starts]
-                    others = tuple(row.blocks[place] for place in places if place < len(row.blocks))
-                    pairs.append(BlockPair(mine, block, doubt, others))
-                else:
-                    others = tuple(other.blocks[min(offset, len(other.blocks) - 1)] for other in rivals)
-                    pairs.append(BlockPair(block, mine, doubt, others))
-        return pairs
-    return []
-
-
-def _tile(row: Row, other: Side, plans: Plans) -> Iterator[tuple[int, Row, list[Row]]]:
-    """Lay the other side's shorter lists and lone blocks along a list: each one's start, and its rivals for it."""
-    pieces = [each for each in other.rows if len(each.blocks) < len(row.blocks) and _belongs(each, row, plans)]
-    if not pieces:
-        return
-    listed = {part.unit for each in pieces for block in each.blocks for part in block.parts}
-    unlisted = [part for part in other.parts if part.unit not in listed]
-    pieces += [Row((block.path, ""), [block]) for block in plans.named_blocks(unlisted, row)]
-    pieces.sort(key=lambda piece: piece.blocks[0].parts[0].unit)
-    pieces.sort(key=cmp_to_key(_by_flow))
-    start = 0
-    while start < len(row.blocks) and pieces and len(pieces) ** 2 <= _MOST_PAIRS:
-        fits = [_fit_at(row, start, piece, plans) for piece in pieces]
-        if max(fits) < ALIKE:
-            start += 1
-            continue
-        piece, *others = [piece for piece, fit in zip(pieces, fits, strict=True) if fit == max(fits)]
-        stays = piece.family == row.family and start == 0  # its name and its place agree
-        yield start, piece, [each for each in others if order(piece.path, each.path) <= 0 and not stays]
-        pieces = [each for each in pieces if each is not piece]
-        start += len(piece.blocks)
-
-
-def _belongs(piece: Row, row: Row, plans: Plans) -> bool:
-    return _comparable(row, piece) and any(plans.overlap(block, piece.blocks[0]) >= ALIKE for block in row.blocks)
-
-
-def _by_flow(a: Row, b: Row) -> int:
-    return -round(10 * order(a.path, b.path))
-
-
-def _fit_at(row: Row, start: int, piece: Row, plans: Plans) -> float:
-    stretch = row.blocks[start : start + len(piece.blocks)]
-    return min(map(plans.overlap, stretch, piece.blocks)) if len(stretch) == len(piece.blocks) else 0.0
+def _twins(blocks: BlockList, taken: set[int]) -> list[Block]:
+    """The blocks that were passed over, although they equal one that was taken."""
+    contents = {blocks.blocks[position].contents for position in taken}
+    left_out = (block for position, block in enumerate(blocks.blocks) if position not in taken)
+    return [block for block in left_out if block.contents in contents]

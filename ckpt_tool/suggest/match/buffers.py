@@ -24,6 +24,7 @@ _OPTIMIZER_STATE = frozenset({"exp_avg", "exp_avg_sq", "max_exp_avg_sq", "moment
 
 
 def is_buffer(name: str, tensor: Tensor) -> bool:
+    """Whether it is a table that the model computes for itself, or an optimizer's state."""
     leaf = name.rpartition(".")[2]
     if leaf in _COMPUTED or (leaf in _OPTIMIZER_STATE and "state." in name):
         return True

@@ -17,6 +17,7 @@ class Proofs(NamedTuple):
 
 
 def find_proofs(source: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> Proofs:
+    """Ids come first. Bytes can prove only what `--values` has measured."""
     by_id = {} if ids_are_positions(source, target) else _shared(source, target, lambda tensor: tensor.param_id)
     resized = {name: origin for name, origin in by_id.items() if not _same_size(source[origin], target[name])}
     pairs = {name: origin for name, origin in by_id.items() if name not in resized}

@@ -18,9 +18,14 @@ _MOST_DOUBTS_TO_SPELL_OUT = 4
 _NAMES = {"burn": "Burn", "pytorch": "PyTorch"}
 
 
-def describe(plan: Plan, rules: Sequence[model.Rule], pairing: Pairing, target: Checkpoint) -> Iterator[str]:
-    if rules:
-        yield " ".join(_changes(plan, rules)) or "Some layouts are in doubt."
+def summarise(plan: Plan, rules: Sequence[model.Rule]) -> str:
+    """What the rules do, in a sentence or two."""
+    return " ".join(_changes(plan, rules)) or "Some layouts are in doubt."
+
+
+def notes_on(plan: Plan, pairing: Pairing) -> Iterator[str]:
+    """What was concluded, and what the user must still look at."""
+    target = pairing.task.target
     yield from map(_resizing, plan.resized[:_MOST_DOUBTS_TO_SPELL_OUT])
     yield from _convention(plan, pairing, target)
     if True in pairing.norm_first:
@@ -41,7 +46,7 @@ def describe(plan: Plan, rules: Sequence[model.Rule], pairing: Pairing, target: 
 
 
 def _resizing(change: Resized) -> str:
-    old, new = change.sizes
+    old, new = change.old_size, change.new_size
     layer = change.target.module
     sentence = f"{layer} has {new:,} entries along axis {change.axis}, where {change.source.module} has {old:,}."
     if change.can_grow:
@@ -65,8 +70,8 @@ def doubts_in_words(plan: Plan, names: Iterable[str]) -> list[str]:
         if doubt.rivals:
             here, there, *rivals = _without_common_ending([name, origin, *doubt.rivals])
             sentence = f"Names and shapes cannot tell whether {here} comes from {there} or {some(rivals)}."
-        elif doubt.other_homes:
-            there, *homes = _without_common_ending([origin, name, *doubt.other_homes])
+        elif doubt.alternative_targets:
+            there, *homes = _without_common_ending([origin, name, *doubt.alternative_targets])
             sentence = f"Names and shapes cannot tell whether {there} becomes {homes[0]} or {some(homes[1:])}."
         else:
             here = name if doubt.about_layout or name in plan.zeros else parent(name) or name

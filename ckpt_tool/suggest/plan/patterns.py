@@ -8,7 +8,10 @@ from ckpt_tool.core.names import join, prefixes
 from ckpt_tool.core.pattern import Pattern, escape
 
 _NUMBER = re.compile(r"([0-9]+)")
-_CAPTURES = "ijklmn"
+_WILDCARD = re.compile(r"[\\*{]")
+_CAPTURE = re.compile(r"(?<!\\)\{\w\}")
+_CAPTURE_NAMES = "ijklmn"
+_SEPARATOR = "\0"
 
 Row = tuple[str, ...]
 """A path to match, and the names that go with it."""
@@ -30,7 +33,7 @@ class Tree:
         """How many paths a pattern without `**` names."""
         paths = [""]
         for segment in pattern.split("."):
-            if re.search(r"[\\*{]", segment):
+            if _WILDCARD.search(segment):
                 fits = cache(Pattern(segment).match)
                 paths = [join(path, last) for path in paths for last in self.children.get(path, ()) if fits(last)]
             else:
@@ -39,49 +42,22 @@ class Tree:
 
 
 def skeleton(path: str) -> str:
+    """With `#` for each number."""
     return _NUMBER.sub("#", path)
 
 
-def moved_paths(moves: Mapping[str, str], *, evenly: bool = False) -> dict[str, str]:
-    """The shortest paths that move whole, with where they go. `moves` must list the names that stay, too.
-
-    With `evenly`, if one block of a list must be taken apart, all are, so that one pattern can cover them.
-    """
-    homes: dict[str, str | None] = {}
-    for old, new in moves.items():
-        home: str | None = new
-        while old not in homes or (homes[old] is not None and homes[old] != home):
-            home = homes[old] = None if old in homes else home
-            if not old:
-                break
-            old, _, last = old.rpartition(".")
-            if home is not None:
-                above, _, new_last = home.rpartition(".")
-                home = above if new_last == last and home else None
-    if evenly:
-        apart = {skeleton(old) for old, new in homes.items() if new is None}
-        homes = {old: None if old not in moves and skeleton(old) in apart else new for old, new in homes.items()}
-    return {
-        old: new
-        for old, new in homes.items()
-        if new is not None and new != old and (not old or homes[old.rpartition(".")[0]] is None)
-    }
-
-
-def carried(name: str, paths: Mapping[str, str]) -> str:
-    """Where a name ends up when these paths move."""
-    return next((join(paths[path], name[len(path) :].lstrip(".")) for path in prefixes(name) if path in paths), name)
-
-
 def generalise(rows: Iterable[Row], tree: Tree) -> list[Row]:
-    """Merge rows that differ only in numbers that each row's names take from its path."""
-    alike: dict[Row, list[list[str]]] = {}
+    """Merge rows that differ only in numbers that each row's names take from its path.
+
+    `(h.0, blocks.0)` and `(h.1, blocks.1)` become `(h.{i}, blocks.{i})`, unless the tree has an `h.2`.
+    """
+    numbers_by_text: dict[Row, list[list[str]]] = {}
     for row in rows:
-        parts = _NUMBER.split("\0".join(row))
-        alike.setdefault(tuple(parts[::2]), []).append(parts[1::2])
+        parts = _NUMBER.split(_SEPARATOR.join(row))
+        numbers_by_text.setdefault(tuple(parts[::2]), []).append(parts[1::2])
     merged: list[Row] = []
-    for texts, numbers in alike.items():
-        in_path = next((position for position, text in enumerate(texts) if "\0" in text), len(texts) - 1)
+    for texts, numbers in numbers_by_text.items():
+        in_path = next((position for position, text in enumerate(texts) if _SEPARATOR in text), len(texts) - 1)
         merged += sorted(_merge(texts, numbers, in_path, tree), key=_counting_order)
     return merged
 
@@ -95,39 +71,50 @@ def _merge(texts: Row, rows: list[list[str]], in_path: int, tree: Tree) -> Itera
     columns = list(zip(*rows, strict=True))
     varying = [position for position, column in enumerate(columns) if len(set(column)) > 1]
     captured = [position for position in varying if position < in_path]
-    sources = {
-        position: [each for each in captured if columns[each] == columns[position]]
-        for position in varying[len(captured) :]
-    }
-    obstacles = [position for position, found in sources.items() if not found]
-    if not obstacles and len(captured) <= len(_CAPTURES):
-        fills = dict(enumerate(rows[0])) | {
-            each: f"{{{name}}}" for each, name in zip(captured, _CAPTURES, strict=False)
-        }
-        for turn, (position, found) in enumerate(sources.items()):
-            fills[position] = fills[found[turn % len(found)]]
-        row = tuple("".join(escape(text) + fills.get(position, "") for position, text in enumerate(texts)).split("\0"))
+    copied_from = {}
+    for position in varying[len(captured) :]:
+        copied_from[position] = [capture for capture in captured if columns[capture] == columns[position]]
+    unexplained = [position for position, captures in copied_from.items() if not captures]
+    if not unexplained and len(captured) <= len(_CAPTURE_NAMES):
+        row = _with_captures(texts, rows[0], captured, copied_from)
         if not varying or tree.count(row[0]) == len(rows):
             yield row
             return
-    narrowest = min(obstacles or varying, key=lambda position: len(set(columns[position])))
+    # One pattern will not do. Fix the number that takes the fewest values, and try each group again.
+    fixed = min(unexplained or varying, key=lambda position: len(set(columns[position])))
     groups: dict[str, list[list[str]]] = {}
     for numbers in rows:
-        groups.setdefault(numbers[narrowest], []).append(numbers)
+        groups.setdefault(numbers[fixed], []).append(numbers)
     for group in groups.values():
         yield from _merge(texts, group, in_path, tree)
 
 
-def select(chosen: Collection[str], names: Collection[str], *, whole_modules: bool) -> list[str]:
+def _with_captures(texts: Row, numbers: list[str], captured: list[int], copied_from: Mapping[int, list[int]]) -> Row:
+    fills = [*numbers, ""]
+    for position, name in zip(captured, _CAPTURE_NAMES, strict=False):
+        fills[position] = f"{{{name}}}"
+    for turn, (position, captures) in enumerate(copied_from.items()):
+        fills[position] = fills[captures[turn % len(captures)]]
+    joined = "".join(escape(text) + fill for text, fill in zip(texts, fills, strict=True))
+    return tuple(joined.split(_SEPARATOR))
+
+
+def select(chosen: Collection[str], names: Collection[str], *, whole_modules: bool = False) -> tuple[Pattern, ...]:
     """Patterns that match the chosen names and no others. With `whole_modules`, a module stands for its tensors."""
     paths = [name for name in names if name in chosen]
     if whole_modules:
-        staying = Tree(name for name in names if name not in chosen).paths
-        tops = (next((path for path in prefixes(name) if path and path not in staying), name) for name in paths)
-        paths = list(dict.fromkeys(tops))
+        staying = Tree(name for name in names if name not in chosen)
+        paths = list(dict.fromkeys(outermost_outside(name, staying) for name in paths))
     tree = Tree(names)
-    patterns = [re.sub(r"(?<!\\)\{\w\}", "*", row[0]) for row in generalise(((path,) for path in paths), tree)]
-    return patterns if whole_modules else _merge_siblings(patterns, tree)
+    patterns = [_CAPTURE.sub("*", row[0]) for row in generalise(((path,) for path in paths), tree)]
+    if not whole_modules:
+        patterns = _merge_siblings(patterns, tree)
+    return tuple(map(Pattern, patterns))
+
+
+def outermost_outside(name: str, tree: Tree) -> str:
+    """The largest module that holds `name` and nothing of the tree."""
+    return next((path for path in prefixes(name) if path not in tree.paths), name)
 
 
 def _merge_siblings(patterns: Sequence[str], tree: Tree) -> list[str]:
@@ -135,37 +122,12 @@ def _merge_siblings(patterns: Sequence[str], tree: Tree) -> list[str]:
     siblings: dict[str, list[str]] = {}
     for pattern in patterns:
         *above, last = pattern.split(".")
-        siblings.setdefault(".".join([*above[:-1], "*", last]) if len(above) > 1 else pattern, []).append(pattern)
+        wider = ".".join([*above[:-1], "*", last]) if len(above) > 1 else pattern
+        siblings.setdefault(wider, []).append(pattern)
     merged = []
     for wider, members in siblings.items():
-        exact = len(members) > 1 and tree.count(wider) == sum(map(tree.count, members))
-        merged += [wider] if exact else members
+        if len(members) > 1 and tree.count(wider) == sum(map(tree.count, members)):
+            merged.append(wider)
+        else:
+            merged += members
     return merged
-
-
-def by_endings(moves: Mapping[str, str]) -> list[Row]:
-    """Renames of last segments, each by the shortest ending that no other name has. `moves` lists every name."""
-    changed = [old for old, new in moves.items() if old != new]
-    rows: list[Row] = []
-    tree = Tree(moves if changed else ())
-    for length in (1, 2, 3):
-        outcomes: dict[str, set[str]] = {}
-        for old, new in moves.items() if changed else ():
-            outcomes.setdefault(_last(old, length), set()).add(_last(new, length))
-        inner = {_last(path, length) for path in tree.children} if changed else set()
-        settled: dict[str, list[str]] = {}
-        remaining: list[str] = []
-        for old in changed:
-            ending = _last(old, length)
-            whole = ending.count(".") == length - 1 and len(outcomes[ending]) == 1 and ending not in inner
-            (settled.setdefault(ending, []) if whole else remaining).append(old)
-        for ending, members in settled.items():
-            lone = len(members) == 1
-            old, new = (members[0], moves[members[0]]) if lone else (ending, _last(moves[members[0]], length))
-            rows.append((escape(old), escape(new)) if lone else (f"**.{escape(old)}", f"**.{escape(new)}"))
-        changed = remaining
-    return rows + generalise(((old, moves[old]) for old in changed), tree)
-
-
-def _last(name: str, count: int) -> str:
-    return ".".join(name.rsplit(".", count)[-count:])

@@ -7,14 +7,13 @@ from typing import Literal, NamedTuple
 from ckpt_tool.core.names import join, leaf, parent
 from ckpt_tool.core.tensor import Tensor, shapes_agree
 from ckpt_tool.suggest.match.buffers import is_buffer
-from ckpt_tool.suggest.match.forms import Part
 from ckpt_tool.suggest.match.neighbours import Neighbours
 from ckpt_tool.suggest.match.pairing import Pair, Pairing
 from ckpt_tool.suggest.match.resized import Resized, guess_resized, resized
 from ckpt_tool.suggest.match.units import Kind, Unit, lone_unit
-from ckpt_tool.suggest.match.unmatched import RIVALS, Scope, pair_loose
-from ckpt_tool.suggest.names.likeness import DECISIVE, ending, likeness
-from ckpt_tool.suggest.names.segments import ideas_of
+from ckpt_tool.suggest.match.unmatched import RIVALS, Scope, pair_unmatched
+from ckpt_tool.suggest.names.segments import ending, ideas_of
+from ckpt_tool.suggest.names.similarity import DECISIVE, similarity
 
 _MOST_TABLES = 64
 _VOCABULARY_TO_WIDTH = 4
@@ -25,7 +24,7 @@ _REPARAMETERISED = frozenset({"weight_v", "weight_orig", "original", "original1"
 class Ambiguity(NamedTuple):
     reason: str
     rivals: tuple[str, ...] = ()
-    other_homes: tuple[str, ...] = ()
+    alternative_targets: tuple[str, ...] = ()
     about_layout: bool = False
     """The source is right; only whether to transpose it is open."""
 
@@ -118,7 +117,7 @@ def _add_pair(plan: Plan, pair: Pair) -> None:
             plan.steps[name] = Step("rename", (origin,))
         if reason := pair.doubt or (cut and cut.doubt) or (joined and joined.doubt):
             plan.doubts[name] = Ambiguity(
-                reason, _names(pair.rivals, slot, origin), _names(pair.other_homes, slot, name)
+                reason, _names(pair.rivals, slot, origin), _names(pair.alternative_targets, slot, name)
             )
         elif leaf(origin) in _REPARAMETERISED and leaf(name) == "weight":
             plan.doubts[name] = Ambiguity(
@@ -204,9 +203,9 @@ def _tie_embeddings(plan: Plan, pairing: Pairing, have: Mapping[str, Tensor]) ->
         fitting = [pair.source for pair in tables if pair.source.shape[:: -1 if transpose else 1] == unit.shape]
         if not fitting:
             continue
-        fitting.sort(key=lambda table: -likeness(table.path, unit.path))
-        least = likeness(fitting[0].path, unit.path) - DECISIVE
-        origin, *rivals = (table.names["weight"] for table in fitting if likeness(table.path, unit.path) > least)
+        fitting.sort(key=lambda table: -similarity(table.path, unit.path))
+        least = similarity(fitting[0].path, unit.path) - DECISIVE
+        origin, *rivals = (table.names["weight"] for table in fitting if similarity(table.path, unit.path) > least)
         plan.steps[name] = Step("copy", (origin,))
         if transpose:
             plan.transposes.add(name)
@@ -250,9 +249,9 @@ def _pair_lone_tensors(plan: Plan, pairing: Pairing, have: Mapping[str, Tensor],
         [lone_unit(name, side[name]) for name in dict.fromkeys(names)]
         for side, names in ((have, spare), (want, unfilled))
     ]
-    parts = [[Part(unit.path, pairing.forms.of(unit), at) for at, unit in enumerate(units)] for units in sides]
+    parts = [pairing.signatures.parts(units) for units in sides]
     tied_biases = {join(parent(name), "bias") for name, step in plan.steps.items() if step.op == "copy"}
-    for link in pair_loose(parts[0], parts[1], pairing.forms, Scope(Neighbours(), Neighbours())):
+    for link in pair_unmatched(parts[0], parts[1], pairing.signatures, Scope(Neighbours(), Neighbours())):
         source, target = sides[0][link.source], sides[1][link.target]
         shared = ideas_of(source.path) & ideas_of(target.path)
         # A tied layer saves its bias alone, and nothing else is as long as the vocabulary.

@@ -57,17 +57,15 @@ def _drops(leftovers: list[str], source: Mapping[str, Tensor], complete: bool) -
             rows for key, rows in _grouped((leaf(name), (name,)) for name in sorted(buffers)) if key not in needed
         ]
         common = {leaf(rows[0][0]) for rows in by_leaf if len(rows) > 1}
-        others = select({name for name in buffers if leaf(name) not in common}, source, whole_modules=False)
-        patterns = [*(f"**.{escape(each)}" for each in sorted(common)), *others]
-        yield model.Drop(
-            tuple(map(Pattern, patterns)), comment="Buffers, not weights: the model computes the same without them."
-        )
+        others = select({name for name in buffers if leaf(name) not in common}, source)
+        patterns = (*(Pattern(f"**.{escape(last)}") for last in sorted(common)), *others)
+        yield model.Drop(patterns, comment="Buffers, not weights: the model computes the same without them.")
     if weights := set(leftovers) - buffers:
         patterns = select(weights, [name for name in source if name not in buffers], whole_modules=True)
         comment = f"Trained weights that the model has no place for ({plural(len(weights), 'tensor')})."
         if not complete:
             comment += "\nThe model still lacks some, which these may be meant for."
-        yield model.Drop(tuple(map(Pattern, patterns)), undecided=not complete, comment=comment)
+        yield model.Drop(patterns, undecided=not complete, comment=comment)
 
 
 def _grouped(rows: Iterable[tuple[Key, Row]]) -> Iterable[tuple[Key, list[Row]]]:
@@ -98,8 +96,8 @@ def _splits(plan: Plan, now: Mapping[str, str], names: dict[str, None]) -> Itera
             del names[whole]
             names |= dict.fromkeys(into)
     if spare:
-        patterns = select(set(spare), names, whole_modules=False)
-        yield model.Drop(tuple(map(Pattern, patterns)), comment="Pieces that the model has no place for.")
+        patterns = select(set(spare), names)
+        yield model.Drop(patterns, comment="Pieces that the model has no place for.")
         for name in spare:
             del names[name]
 
@@ -131,29 +129,29 @@ def _copies(plan: Plan, now: Mapping[str, str], names: dict[str, None]) -> Itera
 def _transposes(plan: Plan, names: Collection[str]) -> Iterator[model.Rule]:
     unsure = {name for name, doubt in plan.doubts.items() if doubt.about_layout and name in plan.steps}
     if sure := plan.transposes - unsure:
-        patterns = select(sure, names, whole_modules=False)
-        yield model.Transpose(tuple(map(Pattern, patterns)), comment="These lie the other way round in the model.")
+        patterns = select(sure, names)
+        yield model.Transpose(patterns, comment="These lie the other way round in the model.")
     for turned in (True, False):
         if group := {name for name in unsure if (name in plan.transposes) == turned}:
-            patterns = select(group, names, whole_modules=False)
+            patterns = select(group, names)
             advice = "Keep this rule only if these lie the other way round in the model. They "
             advice += "probably do." if turned else "may not; then delete it."
             comment = f"{_why(plan, sorted(group))}\n{advice}"
-            yield model.Transpose(tuple(map(Pattern, patterns)), undecided=True, comment=comment)
+            yield model.Transpose(patterns, undecided=True, comment=comment)
 
 
 def _turn_back(plan: Plan, want: Mapping[str, Tensor]) -> Iterator[model.Rule]:
     """A pattern for a weight also matches what lies below it, such as its LoRA matrices."""
     others = (name for name in plan.steps if len(want[name].shape) == 2 and name not in plan.transposes)
     if caught := {name for name in others if not plan.transposes.isdisjoint(prefixes(name))}:
-        patterns = tuple(map(Pattern, select(caught, want, whole_modules=False)))
+        patterns = select(caught, want)
         yield model.Transpose(patterns, comment="These lie below a transposed weight, but must stay as they were.")
 
 
 def _reshapes(shapes: Mapping[str, tuple[int, ...]], names: Collection[str]) -> Iterator[model.Rule]:
     for shape, rows in _grouped((shape, (name,)) for name, shape in shapes.items()):
-        for pattern in select({name for (name,) in rows}, names, whole_modules=False):
-            yield model.Reshape(Pattern(pattern), shape)
+        for pattern in select({name for (name,) in rows}, names):
+            yield model.Reshape(pattern, shape)
 
 
 def _grows(plan: Plan) -> Iterator[model.Rule]:
@@ -161,7 +159,7 @@ def _grows(plan: Plan) -> Iterator[model.Rule]:
     for change in plan.resized:
         for slot, axis in (("weight", change.axis), ("bias", 0)) if change.can_grow else ():
             if (name := change.target.names.get(slot, "")) in plan.steps:
-                yield model.Grow(Pattern(escape(name)), change.sizes[1], axis, "mean", undecided=True, comment=comment)
+                yield model.Grow(Pattern(escape(name)), change.new_size, axis, "mean", undecided=True, comment=comment)
 
 
 def _zeros(plan: Plan, want: Mapping[str, Tensor]) -> Iterator[model.Rule]:
