@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: test lint demo conformance fixtures bench fuzz picture
+.PHONY: test lint demo conformance parity fixtures bench fuzz picture
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest
@@ -23,6 +23,10 @@ picture: $(VENV)/.product
 # These need cargo. Conformance also downloads two public models.
 conformance: $(VENV)/.dev
 	$(BIN)/python -m pytest tests/conformance
+
+# This also needs torch and transformers, in the Python that TORCH_PYTHON names. It downloads two more models.
+parity: $(VENV)/.dev
+	$(BIN)/python -m pytest tests/parity
 
 fixtures: $(VENV)/.dev
 	$(BIN)/python -m tests.conformance.record

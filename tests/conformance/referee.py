@@ -17,17 +17,22 @@ def target_folder():
 
 def build(release, binary, *flags, **environment):
     """Build one program of the crate for this Burn release, and return its path."""
+    return build_crate(HERE / f"burn-{release}", binary, *flags, **environment)
+
+
+def build_crate(crate, binary, *flags, **environment):
+    """Build one program of the crate in this folder, and return its path."""
     if not shutil.which("cargo"):
         raise RuntimeError("The conformance tests run real Burn and need cargo. Install Rust with rustup.")
     done = subprocess.run(
         ["cargo", "build", "--locked", "--quiet", "--bin", binary, *flags],
-        cwd=HERE / f"burn-{release}",
+        cwd=crate,
         env=os.environ | environment | {"CARGO_TARGET_DIR": str(target_folder())},
         capture_output=True,
         text=True,
     )
     if done.returncode:
-        raise RuntimeError(f"cargo could not build {binary} for Burn {release}:\n{done.stderr}")
+        raise RuntimeError(f"cargo could not build {binary} in {crate}:\n{done.stderr}")
     return target_folder() / "debug" / binary
 
 
