@@ -57,11 +57,13 @@ class Build:
             return False
         if self._counts_everything:
             return True
-        if dependency.kind is Kind.BUILD or (dependency.kind is Kind.DEV and not self._with_dev):
+        if dependency.kind is Kind.DEV and not self._with_dev:
             return False
         return _is_for_this_machine(dependency.platform)
 
     def _use(self, dependency: Dependency, more: Iterable[str] = ()) -> None:
+        if dependency.kind is Kind.BUILD and not self._counts_everything:
+            return
         features = [*dependency.features, *more]
         if dependency.default_features:
             features.append("default")

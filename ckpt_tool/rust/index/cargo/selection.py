@@ -9,7 +9,7 @@ from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.rust.index.cargo.build_script import scripted_conditions
 from ckpt_tool.rust.index.cargo.dependencies import Dependency
 from ckpt_tool.rust.index.cargo.discovery import packages_below
-from ckpt_tool.rust.index.cargo.features import Build
+from ckpt_tool.rust.index.cargo.features import Build, resolver_of
 from ckpt_tool.rust.index.cargo.package import BURN_PACKAGES, Package, Packages
 from ckpt_tool.rust.index.cargo.sources import downloaded_package, local_package
 
@@ -59,8 +59,11 @@ class Selection:
         A package has those of a plain `cargo build`. If that leaves it out, it has those of `cargo build --workspace`,
         and failing that, those of a build with the examples.
         """
+        plain = self._nearest.built_by_default
+        if resolver_of(self.root) == 1 and not self._nearest.is_virtual:
+            plain = [*plain, self._nearest]  # it counts for features even where `default-members` leaves it out
         self._builds = [
-            self._build(self._nearest.built_by_default, asked),
+            self._build(plain, asked),
             self._build(self._members, asked),
             self._build(self._members, asked, with_dev=True),
         ]
