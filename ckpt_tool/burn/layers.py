@@ -1,74 +1,69 @@
-"""What each burn-nn layer saves, from 0.13 on. Its config's fields and defaults are in `config/catalogue`.
+"""What each burn-nn layer saves, from 0.13 on. Its config's fields and defaults are in `configs/catalogue`.
 
 Sizes, conditions and constructors are Rust expressions over the config's fields. A config that is not listed here
-builds a layer without tensors.
+builds a layer without tensors. tests/burn/test_catalogue.py holds this table against burn-nn's source.
 """
 
 from typing import NamedTuple
 
+from ckpt_tool.burn.releases import ALWAYS, Span
+from ckpt_tool.core.version import BurnVersion
+
 
 class Part(NamedTuple):
-    """A field of a layer, in the order that Burn visits them. `since` and `until` are minor releases."""
+    """A field of a layer that can hold tensors."""
 
     name: str
     type: str
     value: str
-    since: int = 0
-    until: int = 1000
+    releases: Span = ALWAYS
+
+    def only_in(self, releases: Span) -> "Part":
+        return self._replace(releases=releases)
+
+    def only_if(self, condition: str) -> "Part":
+        """The same field as an `Option`."""
+        return self._replace(type=f"Option<{self.type}>", value=f"({condition}).then(|| {self.value})")
 
 
-def tensor(name: str, *sizes: str, holder: str = "Param") -> Part:
+def parts_of(layer: str, burn: BurnVersion) -> list[Part]:
+    """The layer's parts in this release, in the order in which Burn visits them."""
+    return [part for part in LAYERS.get(layer, ()) if burn in part.releases]
+
+
+def _tensor(name: str, *sizes: str, holder: str = "Param") -> Part:
     return Part(name, f"{holder}<Tensor<{len(sizes)}>>", f"Tensor::zeros([{', '.join(sizes)}], device)")
 
 
-def child(name: str, layer: str, arguments: str, **options: str) -> Part:
-    changes = "".join(f".with_{option}({value})" for option, value in options.items())
-    return Part(name, layer, f"{layer}Config::new({arguments}){changes}.init(device)")
-
-
-def when(condition: str, part: Part) -> Part:
-    return part._replace(type=f"Option<{part.type}>", value=f"({condition}).then(|| {part.value})")
-
-
-def since(minor: int, part: Part) -> Part:
-    return part._replace(since=minor)
-
-
-def until(minor: int, part: Part) -> Part:
-    return part._replace(until=minor)
+def _child(name: str, layer: str, arguments: str, *passed_on: str, **options: str) -> Part:
+    """An inner layer. `passed_on` names the options that it takes from the outer config as they are."""
+    options = {option: option for option in passed_on} | options
+    setters = "".join(f".with_{option}({value})" for option, value in options.items())
+    return Part(name, layer, f"{layer}Config::new({arguments}){setters}.init(device)")
 
 
 def _convolution(first: str, second: str, out: str, axes: int) -> list[Part]:
     kernel = ["kernel_size"] if axes == 1 else [f"kernel_size[{axis}]" for axis in range(axes)]
-    return [tensor("weight", first, second, *kernel), when("bias", tensor("bias", out))]
+    return [_tensor("weight", first, second, *kernel), _tensor("bias", out).only_if("bias")]
 
 
 def _gate(name: str) -> Part:
     return Part(name, "GateController", "GateController::new(d_input, d_hidden, bias, initializer, device)")
 
 
-def _activation(name: str, minor: int) -> Part:
-    return Part(name, "Activation", f"{name}.init(device)", since=minor)
+def _activation(name: str, releases: Span) -> Part:
+    return Part(name, "Activation", f"{name}.init(device)", releases)
 
 
-def _directions(layer: str, **options: str) -> list[Part]:
-    sizes = "d_input, d_hidden, bias"
-    return [child("forward", layer, sizes, **options), child("reverse", layer, sizes, **options)]
+def _directions(layer: str, *passed_on: str) -> list[Part]:
+    return [_child(direction, layer, "d_input, d_hidden, bias", *passed_on) for direction in ("forward", "reverse")]
 
 
-def _same(*names: str) -> dict[str, str]:
-    return {name: name for name in names}
-
-
-def _attention(name: str) -> Part:
-    return child(name, "MultiHeadAttention", "d_model, n_heads", quiet_softmax="quiet_softmax")
-
-
-def _transformer_layer(attentions: list[str], norms: int) -> list[Part]:
+def _transformer_layer(attentions: list[str], norms: list[str]) -> list[Part]:
     return [
-        *map(_attention, attentions),
-        child("pwff", "PositionWiseFeedForward", "d_model, d_ff", activation="activation"),
-        *(child(f"norm_{n + 1}", "LayerNorm", "d_model", epsilon="layer_norm_eps") for n in range(norms)),
+        *(_child(name, "MultiHeadAttention", "d_model, n_heads", "quiet_softmax") for name in attentions),
+        _child("pwff", "PositionWiseFeedForward", "d_model, d_ff", "activation"),
+        *(_child(name, "LayerNorm", "d_model", epsilon="layer_norm_eps") for name in norms),
     ]
 
 
@@ -76,73 +71,91 @@ def _stack(layer: str) -> list[Part]:
     return [Part("layers", f"Vec<{layer}>", f"(0..n_layers).map(|_| {layer}::new(config, device)).collect()")]
 
 
-_AFFINE = [when("affine", tensor(name, "num_channels")) for name in ("gamma", "beta")]
+_GAMMA = _tensor("gamma", "num_channels").only_if("affine")
+_BETA = _tensor("beta", "num_channels").only_if("affine")
+_FINAL_21 = BurnVersion(0, 21)
+_FINAL_22 = BurnVersion(0, 22)
 
 LAYERS: dict[str, list[Part]] = {
     "Linear": [
         Part("weight", "Param<Tensor<2>>", "Tensor::zeros([d_input, d_output], device).stored_as(layout)"),
-        when("bias", tensor("bias", "d_output")),
+        _tensor("bias", "d_output").only_if("bias"),
     ],
-    "Embedding": [tensor("weight", "n_embedding", "d_model")],
+    "Embedding": [_tensor("weight", "n_embedding", "d_model")],
     "Conv1d": _convolution("channels_out", "channels_in / groups", "channels_out", 1),
-    **{f"Conv{n}d": _convolution("channels[1]", "channels[0] / groups", "channels[1]", n) for n in (2, 3)},
-    **{f"ConvTranspose{n}d": _convolution("channels[0]", "channels[1] / groups", "channels[1]", n) for n in (1, 2, 3)},
+    "Conv2d": _convolution("channels[1]", "channels[0] / groups", "channels[1]", 2),
+    "Conv3d": _convolution("channels[1]", "channels[0] / groups", "channels[1]", 3),
+    "ConvTranspose1d": _convolution("channels[0]", "channels[1] / groups", "channels[1]", 1),
+    "ConvTranspose2d": _convolution("channels[0]", "channels[1] / groups", "channels[1]", 2),
+    "ConvTranspose3d": _convolution("channels[0]", "channels[1] / groups", "channels[1]", 3),
     "DeformConv2d": _convolution("channels[1]", "channels[0] / weight_groups", "channels[1]", 2),
     "BatchNorm": [
-        *(tensor(name, "num_features") for name in ("gamma", "beta")),
-        *(tensor(name, "num_features", holder="RunningState") for name in ("running_mean", "running_var")),
+        _tensor("gamma", "num_features"),
+        _tensor("beta", "num_features"),
+        _tensor("running_mean", "num_features", holder="RunningState"),
+        _tensor("running_var", "num_features", holder="RunningState"),
     ],
     "LayerNorm": [
-        tensor("gamma", "d_model"),
-        until(20, tensor("beta", "d_model")),
-        since(20, when("bias", tensor("beta", "d_model"))),
+        _tensor("gamma", "d_model"),
+        _tensor("beta", "d_model").only_in(Span(before=20)),
+        _tensor("beta", "d_model").only_if("bias").only_in(Span(20)),
     ],
-    "GroupNorm": _AFFINE,
+    "GroupNorm": [_GAMMA, _BETA],
     "InstanceNorm": [
-        until(14, child("group_norm", "GroupNorm", "num_channels, num_channels", **_same("affine", "epsilon"))),
-        *(since(14, part) for part in _AFFINE),
+        _child("group_norm", "GroupNorm", "num_channels, num_channels", "affine", "epsilon").only_in(Span(before=14)),
+        _GAMMA.only_in(Span(14)),
+        _BETA.only_in(Span(14)),
     ],
-    "RmsNorm": [tensor("gamma", "d_model")],
-    "PRelu": [tensor("alpha", "num_parameters")],
+    "RmsNorm": [_tensor("gamma", "d_model")],
+    "PRelu": [_tensor("alpha", "num_parameters")],
     "SwiGlu": [
-        child(name, "Linear", "d_input, d_output", **_same("bias", "layout"))
-        for name in ("linear_inner", "linear_outer")
+        _child("linear_inner", "Linear", "d_input, d_output", "bias", "layout"),
+        _child("linear_outer", "Linear", "d_input, d_output", "bias", "layout"),
     ],
     "MultiHeadAttention": [
-        child(name, "Linear", "d_model, d_model", bias=f"{name}_bias") for name in ("query", "key", "value", "output")
+        _child("query", "Linear", "d_model, d_model", bias="query_bias"),
+        _child("key", "Linear", "d_model, d_model", bias="key_bias"),
+        _child("value", "Linear", "d_model, d_model", bias="value_bias"),
+        _child("output", "Linear", "d_model, d_model", bias="output_bias"),
     ],
     "CrossAttention": [
-        child("query", "Linear", "d_model, n_heads * d_head"),
-        child("key", "Linear", "d_context, n_heads_kv * d_head"),
-        child("value", "Linear", "d_context, n_heads_kv * d_head"),
-        child("output", "Linear", "n_heads * d_head, d_model"),
+        _child("query", "Linear", "d_model, n_heads * d_head"),
+        _child("key", "Linear", "d_context, n_heads_kv * d_head"),
+        _child("value", "Linear", "d_context, n_heads_kv * d_head"),
+        _child("output", "Linear", "n_heads * d_head, d_model"),
     ],
     "PositionWiseFeedForward": [
-        child("linear_inner", "Linear", "d_model, d_ff"),
-        child("linear_outer", "Linear", "d_ff, d_model"),
+        _child("linear_inner", "Linear", "d_model, d_ff"),
+        _child("linear_outer", "Linear", "d_ff, d_model"),
+        # 0.21's pre-releases saved it. Then it was skipped, so that older records would go on loading.
+        _activation("activation", Span(21, before=_FINAL_21)),
+        _activation("activation", Span(23)),
     ],
     "TransformerEncoder": _stack("TransformerEncoderLayer"),
-    "TransformerEncoderLayer": _transformer_layer(["mha"], 2),
+    "TransformerEncoderLayer": _transformer_layer(["mha"], ["norm_1", "norm_2"]),
     "TransformerDecoder": _stack("TransformerDecoderLayer"),
-    "TransformerDecoderLayer": _transformer_layer(["cross_attn", "self_attn"], 3),
+    "TransformerDecoderLayer": _transformer_layer(["cross_attn", "self_attn"], ["norm_1", "norm_2", "norm_3"]),
     "Lstm": [
         _gate("input_gate"),
-        until(22, _gate("forget_gate")),
-        since(22, when("!input_forget", _gate("forget_gate"))),
+        _gate("forget_gate").only_in(Span(before=_FINAL_22)),
+        _gate("forget_gate").only_if("!input_forget").only_in(Span(_FINAL_22)),
         _gate("output_gate"),
         _gate("cell_gate"),
-        *(_activation(f"{role}_activation", 20) for role in ("gate", "cell", "hidden")),
+        _activation("gate_activation", Span(20)),
+        _activation("cell_activation", Span(20)),
+        _activation("hidden_activation", Span(20)),
     ],
     "Gru": [
-        *map(_gate, ("update_gate", "reset_gate", "new_gate")),
-        *(_activation(f"{role}_activation", 21) for role in ("gate", "hidden")),
+        _gate("update_gate"),
+        _gate("reset_gate"),
+        _gate("new_gate"),
+        _activation("gate_activation", Span(21)),
+        _activation("hidden_activation", Span(21)),
     ],
-    "Rnn": [_gate("gate"), _activation("hidden_activation", 21)],
-    "BiLstm": _directions(
-        "Lstm", **_same("clip", "input_forget", "gate_activation", "cell_activation", "hidden_activation")
-    ),
-    "BiGru": _directions("Gru", **_same("clip", "reset_after", "gate_activation", "hidden_activation")),
-    "BiRnn": _directions("Rnn", **_same("clip", "hidden_activation")),
+    "Rnn": [_gate("gate"), _activation("hidden_activation", Span(21))],
+    "BiLstm": _directions("Lstm", "clip", "input_forget", "gate_activation", "cell_activation", "hidden_activation"),
+    "BiGru": _directions("Gru", "clip", "reset_after", "gate_activation", "hidden_activation"),
+    "BiRnn": _directions("Rnn", "clip", "hidden_activation"),
 }
 
 BUILT_BY_NEW = {
@@ -159,7 +172,7 @@ ENUMS = {
 
 WITHOUT_CONFIG = (
     *("GELU", "GLU", "HardSwish", "Identity", "LogSigmoid", "Mish", "ReLU", "Relu", "Relu6", "Selu", "SiLU"),
-    *("Sigmoid", "Softsign", "Tanh", "Tanhshrink"),
+    *("Sigmoid", "Softsign", "Tanh", "Tanhshrink", "MseLoss", "SoftMarginLoss"),
 )
 
 NORMALIZED_SIZE = {

@@ -127,4 +127,3 @@ CONSTANT_WITHOUT_BACKEND = Span(before=21)
 """`derive(Module)` saves nothing of a type that has no parameter called `B`."""
 COLUMN_LAYOUT = Span(19)
 """A `Linear` may store its weight as [out, in]."""
-FOUR_SIDED_PADDING = Span(21)

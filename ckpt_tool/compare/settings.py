@@ -85,20 +85,9 @@ def _settings(side: Checkpoint, path: str, other: Checkpoint) -> dict[str, Json]
     }
 
 
-def _minor(writer: str | None) -> int | None:
-    version = BurnVersion.parse(writer or "")
-    return version.minor if version and not version.major else None
-
-
 def _implied(config: str, writer: str | None) -> dict[str, Json]:
-    """What a release did in place of the settings that it did not have yet."""
-    minor = _minor(writer)
-    added = history.additions(config).items()
-    return {name: _as_json(each.old_value) for name, each in added if minor is not None and minor < each.since}
-
-
-def _as_json(value: Json) -> Json:
-    return None if value == "None" else value
+    burn = BurnVersion.parse(writer or "")
+    return history.implied_settings(config, burn) if burn else {}
 
 
 def _has_field(config: str, name: str) -> bool:
@@ -106,14 +95,12 @@ def _has_field(config: str, name: str) -> bool:
 
 
 def _rewritten(trained: Checkpoint, model: Checkpoint) -> dict[history.Rewrite, list[str]]:
-    old, new = _minor(trained.writer), _minor(model.writer)
+    old, new = BurnVersion.parse(trained.writer or ""), BurnVersion.parse(model.writer or "")
     found: dict[history.Rewrite, list[str]] = {}
     for rewrite in history.REWRITES:
-        if old is not None and new is not None and (old < rewrite.since) != (new < rewrite.since):
+        if old and new and rewrite.lies_between(old, new):
             for path, layer in model.modules.items():
-                settings = model.settings.get(path, {})
-                is_strided_same = settings.get("padding") == "Same" and not _are_ones(settings, "stride", "strides")
-                if layer in rewrite.layers and (is_strided_same or not rewrite.only_strided_same):
+                if rewrite.affects(layer, model.settings.get(path, {})):
                     found.setdefault(rewrite, []).append(path)
     return found
 

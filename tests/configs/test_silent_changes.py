@@ -94,6 +94,13 @@ def test_layers_that_burn_itself_changed_are_reported_across_that_release_only()
     assert codes(model("Gru", writer="0.16.1"), model("Gru", reset_after=False)) == CHANGED
 
 
+@pytest.mark.parametrize(("dilation", "expected"), [([1, 2], CHANGED), ([1, 1], [])])
+def test_a_dilated_max_pool_pads_more_from_0_23(dilation, expected):
+    settings = {"padding": "Same", "dilation": dilation}
+    old, new = model("MaxPool2d", writer="0.22.1", **settings), model("MaxPool2d", writer="0.23.0-pre.1", **settings)
+    assert codes(old, new) == expected
+
+
 def test_a_setting_that_the_source_leaves_open_is_unchecked():
     findings, compared = silent_changes(model("Conv2d", stride=[2, 2]), model("Conv2d"))
     assert ([(each.code, each.names) for each in findings], compared) == ([("unchecked", ("a.stride",))], 0)

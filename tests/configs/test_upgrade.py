@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from ckpt_tool.burn.configs.catalogue import OLDEST_MINOR, burn_types, of_minor
+from ckpt_tool.burn.configs.catalogue import MINORS, burn_types, of_minor
 from ckpt_tool.burn.configs.migrate import mend
 from ckpt_tool.burn.configs.upgrade import as_meant, upgrade
+from ckpt_tool.burn.releases import DEFAULT, LATEST
 from ckpt_tool.configs.editing import apply_rules
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.version import NEWEST, BurnVersion
@@ -55,16 +56,17 @@ def example(of):
     return {types.Int: 1, types.Float: 0.5, types.Vec: []}.get(type(of), True)
 
 
-@pytest.mark.parametrize("minor", range(OLDEST_MINOR, NEWEST.minor + 1))
+@pytest.mark.parametrize("minor", MINORS)
 def test_every_config_of_every_release_upgrades_to_one_that_loads_today(minor):
     for name, old in of_minor(minor).items():
         assert loads(example(old), old), name
-        new = upgraded(example(old), NOW[name])
-        assert loads(new, NOW[name]), name
-        assert upgraded(new, NOW[name]) == new, name
+        for catalogue in (burn_types(release) for release in (DEFAULT, LATEST) if release.minor >= minor):
+            new = upgraded(example(old), catalogue[name])
+            assert loads(new, catalogue[name]), name
+            assert upgraded(new, catalogue[name]) == new, name
 
 
-@pytest.mark.parametrize("minor", range(OLDEST_MINOR, NEWEST.minor + 1))
+@pytest.mark.parametrize("minor", MINORS)
 def test_every_default_in_the_catalogue_is_of_its_fields_type(minor):
     fields = [field for each in of_minor(minor).values() for field in getattr(each, "fields", ())]
     assert [f.name for f in fields if isinstance(f.default, Known) and not loads(f.default.value, f.type)] == []

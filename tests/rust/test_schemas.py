@@ -1,9 +1,9 @@
 import pytest
 
-from ckpt_tool.burn.configs.catalogue import OLDEST_MINOR
+from ckpt_tool.burn.configs.catalogue import MINORS
+from ckpt_tool.burn.stub import stub_source
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.version import NEWEST, BurnVersion
-from ckpt_tool.rust.index.burn_stub import stub_source
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.syntax import Origin, parse
 from tests.rust.crates import crate, read, shapes
 
@@ -18,7 +18,7 @@ def layer(folder, of, built, burn="0.22", items="", fit=None):
     return read(crate(folder, source, burn=f'"{burn}"'), fit=fit, module="Net")
 
 
-@pytest.mark.parametrize("minor", range(OLDEST_MINOR, NEWEST.minor + 1))
+@pytest.mark.parametrize("minor", MINORS)
 def test_the_catalogue_of_each_release_is_valid_syntax(minor):
     assert not parse(stub_source(BurnVersion(0, minor)), Origin(None)).is_broken
 
@@ -30,9 +30,19 @@ def test_instance_norm_lost_a_prefix_in_0_14(tmp_path, burn, first):
     )
 
 
-@pytest.mark.parametrize(("burn", "has_gate"), [("0.21", True), ("0.22", False)])
+@pytest.mark.parametrize(
+    ("burn", "is_saved"), [("0.21.0-pre.3", True), ("0.21", False), ("0.22", False), ("0.23.0-pre.1", True)]
+)
+def test_a_feed_forward_layer_saves_its_activation_in_some_releases(tmp_path, burn, is_saved):
+    activation = "activation::ActivationConfig::PRelu(PReluConfig::new())"
+    built = f"transformer::PositionWiseFeedForwardConfig::new(2, 3).with_activation({activation}).init(device)"
+    model = layer(tmp_path, "transformer::PositionWiseFeedForward<B>", built, f"={burn}")
+    assert ("x.activation.PRelu.alpha" in model.tensors) == is_saved
+
+
+@pytest.mark.parametrize(("burn", "has_gate"), [("0.21", True), ("0.22.0-pre.4", True), ("0.22", False)])
 def test_a_coupled_lstm_has_no_forget_gate_from_0_22(tmp_path, burn, has_gate):
-    model = layer(tmp_path, "Lstm<B>", "LstmConfig::new(2, 3, false).with_input_forget(true).init(device)", burn)
+    model = layer(tmp_path, "Lstm<B>", "LstmConfig::new(2, 3, false).with_input_forget(true).init(device)", f"={burn}")
     assert ("x.forget_gate" in model.modules) == has_gate
 
 

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ckpt_tool.burn import releases
+from ckpt_tool.burn.stub import stub_source
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index import reach
-from ckpt_tool.rust.index.burn_stub import stub_source
 from ckpt_tool.rust.index.cargo.build_script import out_dir
 from ckpt_tool.rust.index.cargo.lock import lock_file
 from ckpt_tool.rust.index.cargo.package import Package, Packages

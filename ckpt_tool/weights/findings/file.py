@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from ckpt_tool.burn.files.burnpack import exceeded_limits
 from ckpt_tool.burn.loaders import OPENS, Loader, default_loader, rust_name
-from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.finding import Code, Conversion, Finding, Place, finding
 from ckpt_tool.core.version import BurnVersion
-from ckpt_tool.core.wording import size_text, some
 
 
 class WayOut(NamedTuple):
@@ -36,7 +35,7 @@ def file_findings(
             fix=way_out.conversion,
         )
     if checkpoint.format == "burnpack":
-        for excess in _excesses(checkpoint):
+        for excess in exceeded_limits(checkpoint, burn):
             hint = "Keep part of the tensors in a second file, or write safetensors."
             yield finding(Code.LIMIT_EXCEEDED, f"Burn will not open it: {excess}", place=place, hint=hint)
 
@@ -63,13 +62,3 @@ def _reasons(
 
 def _opens(loader: Loader, format: str | None, burn: BurnVersion) -> bool:
     return format in OPENS[loader] and (loader != "record" or burn.at_least(22))
-
-
-def _excesses(checkpoint: Checkpoint) -> Iterator[str]:
-    sizes = {name: tensor.nbytes or 0 for name, tensor in checkpoint.tensors.items()}
-    if len(sizes) > limits.BURN_TENSORS:
-        yield f"it has {len(sizes):,} tensors, and the limit is {limits.BURN_TENSORS:,}"
-    if large := [name for name, size in sizes.items() if size > limits.BURN_TENSOR_BYTES]:
-        yield f"the limit for one tensor is {size_text(limits.BURN_TENSOR_BYTES)}, and these are larger: {some(large)}"
-    if (total := sum(sizes.values())) > limits.BURN_FILE_BYTES:
-        yield f"it holds {size_text(total)}, and the limit is {size_text(limits.BURN_FILE_BYTES)}"

@@ -83,7 +83,7 @@ def _rewritten(rewrite: Rewrite, paths: list[str], trained: Checkpoint, model: C
     place = _place(paths[0], model)
     if rewrite.is_slight:
         return finding(Code.SILENT_CHANGE, message, level="note", names=paths, place=place)
-    undo = "Give the padding that it had as Explicit" if rewrite.only_strided_same else "Train it again"
+    undo = "Give the padding that it had as Explicit" if rewrite.only_same_padding_with else "Train it again"
     return finding(Code.SILENT_CHANGE, message, names=paths, place=place, hint=f"{undo}. {_IF_MEANT}")
 
 

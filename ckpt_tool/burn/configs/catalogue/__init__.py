@@ -12,11 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ckpt_tool.core.version import NEWEST, BurnVersion
+from ckpt_tool.burn import releases
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde import types
 from ckpt_tool.serde.types import Default, Enum, Field, Known, SameAs, Struct, Type, Variant
 
-OLDEST_MINOR = 13
+MINORS = tuple(release.minor for release in releases.SERIES)
 
 Entry = Mapping[str, Any]
 Catalogue = Mapping[str, Struct | Enum]
@@ -24,45 +25,48 @@ Catalogue = Mapping[str, Struct | Enum]
 
 def burn_types(burn: BurnVersion) -> Catalogue:
     """Every config type of a release, by name. A release outside the catalogue is taken for the nearest inside."""
-    return of_minor(minor_of(burn))
-
-
-def minor_of(burn: BurnVersion) -> int:
-    return NEWEST.minor if burn.major else min(max(burn.minor, OLDEST_MINOR), NEWEST.minor)
+    return of_minor(releases.nearest(burn).minor)
 
 
 @cache
 def entries() -> Mapping[str, Entry]:
+    """The tables of all the files, as they are written."""
     import tomllib
 
-    files = sorted(Path(__file__).parent.glob("*.toml"))
-    return {name: entry for file in files for name, entry in tomllib.loads(file.read_text("utf-8")).items()}
-
-
-def holds_in(entry: Entry, minor: int) -> bool:
-    return bool(entry.get("since", 0) <= minor < entry.get("until", minor + 1))
+    tables: dict[str, Entry] = {}
+    for file in sorted(Path(__file__).parent.glob("*.toml")):
+        tables |= tomllib.loads(file.read_text("utf-8"))
+    return tables
 
 
 @cache
 def of_minor(minor: int) -> Catalogue:
-    present = {name: entry for name, entry in entries().items() if holds_in(entry, minor)}
-    made: dict[str, Struct | Enum] = {
-        name: Enum(name, is_burns=True) if "variants" in entry else Struct(name, is_burns=True)
-        for name, entry in present.items()
-    }
-    for name, each in made.items():
-        if isinstance(each, Struct):
-            each.fields = _fields(present[name]["fields"], minor, made)
+    """Every config type of the series 0.`minor`, by name."""
+    present = {name: entry for name, entry in entries().items() if _is_in(entry, minor)}
+    # Types refer to one another, so all are made before any is filled.
+    made: dict[str, Struct | Enum] = {}
+    for name, entry in present.items():
+        made[name] = Enum(name, is_burns=True) if "variants" in entry else Struct(name, is_burns=True)
+    for name, config in made.items():
+        if isinstance(config, Struct):
+            config.fields = tuple(_field(item, made) for item in present[name]["fields"] if _is_in(item, minor))
         else:
-            listed = [{"name": item} if isinstance(item, str) else item for item in present[name]["variants"]]
-            each.variants = tuple(_variant(item, minor, made) for item in listed if holds_in(item, minor))
+            config.variants = tuple(_variant(item, made) for item in variants_of(name) if _is_in(item, minor))
     return made
 
 
-def _fields(listed: list[Entry], minor: int, made: Catalogue) -> tuple[Field, ...]:
-    return tuple(
-        Field(item["name"], _type(item["type"], made), _default(item)) for item in listed if holds_in(item, minor)
-    )
+def variants_of(enum: str) -> list[Entry]:
+    """The variants that an enum has in any release. In the files, a bare name stands for one with nothing more."""
+    written = entries().get(enum, {}).get("variants", [])
+    return [{"name": item} if isinstance(item, str) else item for item in written]
+
+
+def _is_in(entry: Entry, minor: int) -> bool:
+    return bool(entry.get("since", 0) <= minor < entry.get("until", minor + 1))
+
+
+def _field(item: Entry, made: Catalogue) -> Field:
+    return Field(item["name"], _type(item["type"], made), _default(item))
 
 
 def _default(item: Entry) -> Default | None:
@@ -73,7 +77,7 @@ def _default(item: Entry) -> Default | None:
     return Known(None if item["type"].startswith("Option<") else item["default"])
 
 
-def _variant(item: Entry, minor: int, made: Catalogue) -> Variant:
+def _variant(item: Entry, made: Catalogue) -> Variant:
     if "fields" in item:
         fields = tuple(Field(name, _type(text, made)) for name, text in item["fields"].items())
         return Variant(item["name"], Struct(item["name"], fields, is_config=False), has_named_fields=True)
@@ -81,9 +85,11 @@ def _variant(item: Entry, minor: int, made: Catalogue) -> Variant:
 
 
 def _type(text: str, made: Catalogue) -> Type:
-    if wrapped := re.fullmatch(r"(Option|Vec)<(.+)>", text):
-        return (types.Option if wrapped[1] == "Option" else types.Vec)(_type(wrapped[2], made))
-    if array := re.fullmatch(r"\[(\w+); (\d+)\]", text):
+    if option := re.fullmatch(r"Option<(.+)>", text):
+        return types.Option(_type(option[1], made))
+    if vec := re.fullmatch(r"Vec<(.+)>", text):
+        return types.Vec(_type(vec[1], made))
+    if array := re.fullmatch(r"\[(.+); (\d+)\]", text):
         return types.Array(_type(array[1], made), int(array[2]))
     if text.startswith("("):
         return types.Tuple(tuple(_type(item, made) for item in text[1:-1].split(", ")))

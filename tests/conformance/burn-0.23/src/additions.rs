@@ -1,12 +1,17 @@
 //! The layers that are new in 0.23, or that save something new.
 
 use burn::nn::activation::ActivationConfig;
-use burn::nn::{PReluConfig, SwiGluConfig, interpolate::*, pool::*, transformer::*};
+use burn::nn::{PRelu, PReluConfig, SwiGluConfig, interpolate::*, pool::*, transformer::*};
 use burn::prelude::*;
 use burn::tensor::ops::{CoordinateTransformMode, NearestRoundingMode};
 
+/// A tuple struct, which earlier releases could not derive.
+#[derive(Module, Debug)]
+pub struct Scaled(PRelu, usize);
+
 #[derive(Module, Debug)]
 pub struct Additions {
+    scaled: Scaled,
     feed_forward: PositionWiseFeedForward,
     encoder: TransformerEncoder,
     decoder: TransformerDecoder,
@@ -22,6 +27,7 @@ impl Additions {
         let prelu = ActivationConfig::PRelu(PReluConfig::new());
         let swiglu = ActivationConfig::SwiGlu(SwiGluConfig::new(3, 3));
         Self {
+            scaled: Scaled(PReluConfig::new().init(device), 2),
             feed_forward: PositionWiseFeedForwardConfig::new(2, 3).with_activation(prelu.clone()).init(device),
             encoder: TransformerEncoderConfig::new(2, 3, 1, 1).with_activation(swiglu).init(device),
             decoder: TransformerDecoderConfig::new(2, 3, 1, 1).with_activation(prelu).init(device),

@@ -35,6 +35,7 @@ pub fn answer(request: &Value) -> Value {
         "second_variant" => loaders::answer(|| ported::Choice::<Cpu>::gated(device), request),
         "shadowed_variant" => loaders::answer(|| ported::Choice::<Cpu>::convolution(device), request),
         "paired" => loaders::answer(|| ported::Paired::<Cpu>::new(device), request),
+        #[cfg(feature = "since-15")]
         "arrayed" => loaders::answer(|| ported::Arrayed::<Cpu>::new(device), request),
         "unscaled" => loaders::answer(|| ported::Unscaled::<Cpu>::new(device), request),
         "listed_constants" => loaders::answer(|| ported::ListedConstants::<Cpu>::new(device), request),

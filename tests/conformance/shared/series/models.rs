@@ -18,6 +18,7 @@ pub struct Mixed<B: Backend> {
     stem: Stem<B>,
     norm: BatchNorm2d<B>,
     blocks: Vec<Linear<B>>,
+    #[cfg(feature = "since-15")]
     twins: [Linear<B>; 2],
     tuple: (Relu, Linear<B>),
     present: Option<Linear<B>>,
@@ -39,6 +40,7 @@ impl<B: Backend> Mixed<B> {
             stem: Stem::Convolve(Conv1dConfig::new(1, 2, 3).init(device)),
             norm: BatchNormConfig::new(2).init(device),
             blocks: (0..2).map(|i| LinearConfig::new(2 + i, 3 + i).init(device)).collect(),
+            #[cfg(feature = "since-15")]
             twins: [LinearConfig::new(1, 2).init(device), LinearConfig::new(2, 1).init(device)],
             tuple: (Relu::new(), LinearConfig::new(1, 3).init(device)),
             present: Some(LinearConfig::new(4, 2).with_bias(false).init(device)),
@@ -62,6 +64,7 @@ pub struct MixedRenamed<B: Backend> {
     stem: Stem<B>,
     norm: BatchNorm2d<B>,
     blocks: Vec<Linear<B>>,
+    #[cfg(feature = "since-15")]
     twins: [Linear<B>; 2],
     tuple: (Relu, Linear<B>),
     present: Option<Linear<B>>,
@@ -84,6 +87,7 @@ impl<B: Backend> MixedRenamed<B> {
             stem: old.stem,
             norm: old.norm,
             blocks: old.blocks,
+            #[cfg(feature = "since-15")]
             twins: old.twins,
             tuple: old.tuple,
             present: old.present,

@@ -127,11 +127,14 @@ impl<B: Backend> Paired<B> {
     }
 }
 
+/// Before 0.15 an array could not hold layers.
+#[cfg(feature = "since-15")]
 #[derive(Module, Debug)]
 pub struct Arrayed<B: Backend> {
     twins: [Linear<B>; 2],
 }
 
+#[cfg(feature = "since-15")]
 impl<B: Backend> Arrayed<B> {
     pub fn new(device: &B::Device) -> Self {
         Self { twins: [LinearConfig::new(2, 3).init(device), LinearConfig::new(3, 1).init(device)] }
