@@ -1,6 +1,6 @@
 """A map from names to tensor descriptions. A file, a manifest and a model's source all yield one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -71,6 +71,8 @@ class Checkpoint(NamedTuple):
     incompatibilities: tuple[Incompatibility, ...] = ()
     notes: tuple[str, ...] = ()
     """Sentences for the user about how it was read: what was passed over, which constructor was taken."""
+    record: Any = None
+    """Of an old record, the `StoredRecord` that writing it again takes: all that it holds beside its tensors."""
 
     # What a model's source adds. Each is keyed by the dotted path of a module.
     modules: Mapping[str, str] = _EMPTY
@@ -82,5 +84,7 @@ class Checkpoint(NamedTuple):
     places: Mapping[str, Place] = _EMPTY
     """The field that declares each module; for the whole model, its struct."""
     unchecked: tuple[Unchecked, ...] = ()
+    outline: Callable[[BurnVersion], Any] | None = None
+    """Gives the `core.outline` of the record that a release would save."""
     ignores_config: bool = False
     """A saved config was given, but the model is not built from it."""

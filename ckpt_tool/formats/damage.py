@@ -6,7 +6,7 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import VerdictError, corrupt
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.tensor import Store
-from ckpt_tool.core.wording import some
+from ckpt_tool.core.wording import printable, some
 
 
 class StrayBytesError(VerdictError):
@@ -31,13 +31,25 @@ def cut_short(store: Store, expected: int, lost: Sequence[str]) -> VerdictError:
     return corrupt(store.name, message, lost)
 
 
-def broken_off(store: Store, where: str, lost: Sequence[str] = ()) -> VerdictError:
-    """The file ends at a point that does not tell how long it should be."""
-    return corrupt(store.name, f"the file is truncated: it breaks off {where}, after {store.size:,} bytes", lost)
+class BrokenOffError(VerdictError):
+    """A file ends at a point that does not tell how long it should be."""
+
+    def __init__(self, store: Store, where: str = "") -> None:
+        hint = "Download or save the file again."
+        super().__init__("", hint=hint, place=Place(store.name), code=Code.CORRUPT_FILE)
+        self.path: list[str] = []
+        """The fields that a parser was in, outermost first."""
+        self._opening = f"the file is truncated: it breaks off after {store.size:,} bytes"
+        self.message = f"{self._opening}, {where}" if where else self._opening
+
+    def lose(self, name: str) -> None:
+        """Name the part of a record in which it ends. Nothing lists the parts after that."""
+        self.names = (name,)
+        self.message = f"{self._opening}. Lost: {printable(name)}, and whatever followed it"
 
 
 def read_header(store: Store, offset: int, length: int) -> bytes:
     """Read a part of a header. Where the header ends is not where the file should."""
     if offset + length > store.size:
-        raise broken_off(store, "in its header")
+        raise BrokenOffError(store, "in its header")
     return store.read(offset, length)

@@ -1,14 +1,32 @@
 """Where everything goes in a file that is yet to be written."""
 
-from collections.abc import Container, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Span, Store, Tensor
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
+
+
+class WriteRequest(NamedTuple):
+    """What a file is written for. Only records need more than the release."""
+
+    format: str
+    burn: BurnVersion
+    sources: Mapping[str, Sequence[str]] | None = None
+    """For each tensor, those in the source that the rules made it from."""
+    outline: Any = None
+    """The `core.outline` of the model that will load it."""
+    precision: str | None = None
+    """`half`, `full` or `double`. None leaves it to the tensors."""
+
+    def sources_of(self, name: str) -> Sequence[str]:
+        """The names that this tensor had before the rules."""
+        return (name,) if self.sources is None else self.sources[name]
 
 
 class Piece(NamedTuple):
@@ -28,6 +46,11 @@ class Layout(NamedTuple):
     size: int
     notes: tuple[str, ...] = ()
     """What the format cannot carry."""
+    stream: Callable[[Callable[[int], None]], Iterator[bytes | memoryview]] | None = None
+    """Gives all the bytes of a file that is compressed or spelled out, and tells its argument of its progress.
+
+    The pieces then have no offsets, and `size` is only the sum of their lengths.
+    """
 
 
 def require_writable(checkpoint: Checkpoint, format: str, dtypes: Container[DType]) -> None:

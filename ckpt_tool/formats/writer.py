@@ -26,26 +26,44 @@ BUFFER_BYTES = MIB // 8
 
 def write_layout(
     layout: Layout, path: str, *, force: bool, verify: Callable[[str], None], progress: Progress | None = None
-) -> None:
-    """`verify` gets a path to the finished file before it becomes `path`. `progress` adds up to `layout.size`."""
+) -> int:
+    """Write the file, and return its size.
+
+    `verify` gets a path to the finished file before it becomes `path`. `progress` adds up to `layout.size`.
+    """
     with new_file(path, force=force) as temporary:
         with io.BufferedWriter(io.FileIO(temporary, "r+"), BUFFER_BYTES) as file:
-            if layout.size > STEP_BYTES:
-                _require_room(path, layout.size)
-                system.reserve(file.fileno(), layout.size)
-            output = _Output(file, progress)
-            output.write(layout.head)
-            for offset, content in _runs(layout.pieces):
-                output.pad_to(offset)
-                if isinstance(content, Span):
-                    output.copy(content)
-                else:
-                    output.compute(content)
-            output.pad_to(layout.size)
+            if layout.stream:
+                output = _Output(file, None)
+                for chunk in layout.stream(progress or _unheeded):
+                    output.write(chunk)
+            else:
+                if layout.size > STEP_BYTES:
+                    _require_room(path, layout.size)
+                    system.reserve(file.fileno(), layout.size)
+                output = _Output(file, progress)
+                _write_pieces(layout, output)
             output.step()
+            size = file.tell()
         verify(temporary)
         if system.OPEN_FILES_ARE_LOCKED and os.path.exists(path):
             _close_sources_at(path, layout)
+    return size
+
+
+def _write_pieces(layout: Layout, output: "_Output") -> None:
+    output.write(layout.head)
+    for offset, content in _runs(layout.pieces):
+        output.pad_to(offset)
+        if isinstance(content, Span):
+            output.copy(content)
+        else:
+            output.compute(content)
+    output.pad_to(layout.size)
+
+
+def _unheeded(count: int) -> None:
+    pass
 
 
 def _require_room(path: str, size: int) -> None:

@@ -3,41 +3,47 @@
 import math
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from ckpt_tool.burn import recorders, releases
+from ckpt_tool.burn.recorders import DTYPES
 from ckpt_tool.core import limits
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.errors import CkptError, foreign
+from ckpt_tool.core.errors import foreign
 from ckpt_tool.core.tensor import Span
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.formats.damage import BrokenOffError
 from ckpt_tool.formats.records.cursor import CHUNK, Cursor
 from ckpt_tool.formats.records.spool import Spool
-from ckpt_tool.formats.records.tensors import DTYPES
+from ckpt_tool.formats.records.tensors import DTYPE_BYTES
 from ckpt_tool.formats.records.tree import Numbers, precision_of
 
-_VARINT_BYTES = {251: 2, 252: 4, 253: 8}
+VARINT_BYTES = {251: 2, 252: 4, 253: 8}
 _MOST_INTEGERS = 2**21  # they are read one by one, and a damaged float tensor is tried as integers too
 _HALF = re.compile(rb"\xfb..|[\x00-\xfa]|\xfb.?\Z", re.DOTALL)
 _LONG_RUN = 2**10
-
-# A dtype is stored as its place in Burn's enum, which gained U16 in 0.16 and Flex32 in 0.17.
-_DTYPE_ORDERS = {
-    17: ("F64", "F32", "Flex32", "F16", "BF16", "I64", "I32", "I16", "I8", "U64", "U32", "U16", "U8", "Bool", "QFloat"),
-    16: ("F64", "F32", "F16", "BF16", "I64", "I32", "I16", "I8", "U64", "U32", "U16", "U8", "Bool", "QFloat"),
-    14: ("F64", "F32", "F16", "BF16", "I64", "I32", "I16", "I8", "U64", "U32", "U8", "Bool", "QFloat"),
-}
+_BOOL_STORES = (b"\0", b"\1", b"\2")
 
 
 class Misfit(Exception):
     """The bytes are not what was tried. `ended` is set if the file ran out first."""
 
-    def __init__(self, ended: CkptError | None = None) -> None:
+    def __init__(self, ended: BrokenOffError | None = None) -> None:
         self.ended = ended
 
 
 def unzigzag(number: int) -> int:
+    """The signed number that a varint stands for: 0, 1, 2, 3 are 0, -1, 1, -2."""
     return (number >> 1) ^ -(number & 1)
+
+
+def _dtype_orders(burn: BurnVersion) -> list[list[str]]:
+    """How this release numbers the dtypes, and how the one before did: a build from git has the coming version."""
+    orders = [recorders.dtype_names(release) for release in reversed(releases.SERIES) if release < burn]
+    own = recorders.dtype_names(burn)
+    earlier = [order for order in orders if order != own]
+    return [own, *earlier[:1]]
 
 
 class Values:
@@ -47,20 +53,21 @@ class Values:
         self.cursor = cursor
         self.metadata = {key: self.text() for key in ("float", "int", "format", "version", "settings")}
         self._precision = precision_of(self.metadata, cursor.store.name)
-        self._minor = (BurnVersion.parse(self.metadata["version"]) or BurnVersion(0, 21)).minor
+        self._burn = BurnVersion.parse(self.metadata["version"]) or recorders.LAST
+        self._dtype_orders = _dtype_orders(self._burn)
         self._spool = Spool(cursor.store.name)
 
     def take(self, length: int) -> bytes:
         if len(self.cursor.peek(length)) < length:
-            raise Misfit(self.cursor.ended(length))
+            raise Misfit(self.cursor.ended())
         return self.cursor.take(length)
 
     def varint(self, most: int = 2**64) -> int:
         number = self.take(1)[0]
         if number > 253:
             raise Misfit
-        if number in _VARINT_BYTES:
-            number = int.from_bytes(self.take(_VARINT_BYTES[number]), "little")
+        if number in VARINT_BYTES:
+            number = int.from_bytes(self.take(VARINT_BYTES[number]), "little")
         if number > most:
             raise Misfit
         return number
@@ -77,8 +84,11 @@ class Values:
 
     def tensor(self) -> dict[str, Any]:
         """In the form that the named records give it. A version number is only a guide to the layout."""
-        raw = [self._raw] if self._minor >= 14 else []
-        readings = [*raw, self._floats, self._integers, self._booleans] if self._minor <= 16 else raw
+        readings: list[Callable[[int], dict[Any, Any]]] = []
+        if self._burn in releases.TENSOR_BYTES:
+            readings.append(self._raw)
+        if self._burn in recorders.NUMBER_LISTS:
+            readings += [self._floats, self._integers, self._booleans]
         start, misfits = self.cursor.offset, []
         for reading in readings:
             self.cursor.seek(start)
@@ -88,18 +98,26 @@ class Values:
                 misfits.append(misfit)
         raise misfits[0]
 
-    def _raw(self, length: int) -> dict[str, Any]:
-        span, shape, index = self._span(length), self._shape(), self.varint(most=32)
+    def _raw(self, length: int) -> dict[Any, Any]:
+        span, shape, number = self._span(length), self._shape(), self.varint(most=32)
+        dtype = self._dtype(number, length, math.prod(shape))
+        spelling = bytes([number])
+        is_bool = dtype == "Bool" or isinstance(dtype, dict)
+        if is_bool and self._burn in releases.BOOL_STORES and self.cursor.peek(1) in _BOOL_STORES:
+            spelling += self.take(1)
+        return {"bytes": span, "shape": shape, "dtype": dtype, DTYPE_BYTES: spelling}
+
+    def _dtype(self, number: int, length: int, elements: int) -> str | dict[str, str]:
         stored = (*self._precision, DType.BOOL, DType.U8, DType.U32)
-        orders = [order for since, order in _DTYPE_ORDERS.items() if since <= max(self._minor, 14)]
-        for name in (order[index] for order in orders[:2] if index < len(order)):
+        for name in (order[number] for order in self._dtype_orders if number < len(order)):
             if name == "QFloat":
+                message = "this bincode record holds quantized tensors, which are not read"
                 hint = "Save it with a named recorder, such as NamedMpkFileRecorder."
-                raise foreign(span.store.name, "this bincode record holds quantized tensors, which are not read", hint)
-            if name == "Bool" and length == 4 * math.prod(shape) > 0:
-                return {"bytes": span, "shape": shape, "dtype": {"Bool": "U32"}}
-            if DTYPES[name] in stored and length * 8 == math.prod(shape) * DTYPES[name].bits:
-                return {"bytes": span, "shape": shape, "dtype": name}
+                raise foreign(self.cursor.store.name, message, hint)
+            if name == "Bool" and length == 4 * elements > 0:
+                return {"Bool": "U32"}
+            if DTYPES[name] in stored and length * 8 == elements * DTYPES[name].bits:
+                return name
         raise Misfit
 
     def _floats(self, count: int) -> dict[str, Any]:
@@ -132,9 +150,9 @@ class Values:
                 if varints and len(varints[-1]) < 3 and varints[-1][0] == 0xFB:  # the window ends inside it
                     varints.pop()
                 if not varints or not ahead.startswith(spelt := b"".join(varints)):
-                    raise Misfit(cursor.ended(3) if len(ahead) < 3 else None)
+                    raise Misfit(cursor.ended() if len(ahead) < 3 else None)
                 cursor.at += len(spelt)
-                pairs = bytearray().join([each[1:] or each + b"\0" for each in varints])
+                pairs = bytearray().join([varint[1:] or varint + b"\0" for varint in varints])
             left -= len(pairs) // 2
             yield pairs
 

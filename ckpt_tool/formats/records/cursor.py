@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from ckpt_tool.core.errors import CkptError, corrupt, truncated
+from ckpt_tool.core.errors import CkptError, corrupt
 from ckpt_tool.core.tensor import Span, Store
+from ckpt_tool.formats.damage import BrokenOffError
 
 CHUNK = 2**18
 """The most that is looked at in one go."""
@@ -35,13 +36,15 @@ class Cursor:
         self._ahead = min(self._ahead * 2, CHUNK)
 
     def peek(self, length: int) -> bytes:
+        """The next bytes, or as many as are left, without moving on."""
         self.fill(length)
         return self.window[self.at : self.at + length]
 
     def take(self, length: int) -> bytes:
+        """Exactly the next `length` bytes."""
         taken = self.peek(length)
         if len(taken) < length:
-            raise self.ended(length)
+            raise self.ended()
         self.at += length
         return taken
 
@@ -63,10 +66,12 @@ class Cursor:
         """Refuse at once a length that is past the store's limit."""
         self._read_up_to(self.offset + length, 0)
 
-    def ended(self, wanted: int = 1) -> CkptError:
-        return truncated(self.store.name, max(self.offset + wanted, self.store.size + 1), self.store.size)
+    def ended(self) -> BrokenOffError:
+        """The error for a record that ends too soon."""
+        return BrokenOffError(self.store)
 
     def damaged(self, what: str) -> CkptError:
+        """The error for bytes that no record has here."""
         return corrupt(self.store.name, f"the record is damaged near byte {self.offset:,}: {what}")
 
     def _read_sized(self, offset: int, length: int) -> bytes:

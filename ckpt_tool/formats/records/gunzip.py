@@ -3,10 +3,12 @@
 import threading
 import zlib
 from bisect import bisect_right
+from operator import attrgetter
 
 from ckpt_tool.core.errors import CkptError, corrupt, over_limit, truncated
 from ckpt_tool.core.limits import GIB, MIB
 from ckpt_tool.core.tensor import Store
+from ckpt_tool.formats.damage import BrokenOffError
 
 UNPACKED_BYTES = 2 * GIB
 UNPACKED_RATIO = 100
@@ -17,6 +19,7 @@ PARSED_BYTES = 32 * MIB
 _INPUT = 2**16
 _MOST_MARKS = 128  # each holds about 100 KiB of zlib's state and input
 _MOST_READERS = 4
+_offset_of = attrgetter("offset")
 
 
 class _Inflater:
@@ -29,9 +32,9 @@ class _Inflater:
         self.offset = 0
 
     def copy(self) -> "_Inflater":
-        twin = _Inflater(self.packed)
-        twin.state, twin.consumed, twin.offset = self.state.copy(), self.consumed, self.offset
-        return twin
+        copy = _Inflater(self.packed)
+        copy.state, copy.consumed, copy.offset = self.state.copy(), self.consumed, self.offset
+        return copy
 
     def next(self, most: int) -> bytes:
         """Up to `most` bytes; none at the end."""
@@ -48,8 +51,7 @@ class _Inflater:
                 self.offset += len(unpacked)
                 return unpacked
             if not pending and not self.state.eof:
-                message = f"the file is truncated: its gzip data breaks off after {self.packed.size:,} bytes"
-                raise corrupt(self.packed.name, message)
+                raise BrokenOffError(self.packed)
         return b""
 
 
@@ -69,6 +71,7 @@ class Gunzipped:
         self._lock = threading.Lock()
 
     def read_to_parse(self, offset: int, length: int) -> bytes:
+        """Up to `length` bytes, which count against the stricter limit on parsing."""
         unpacked = self._read_up_to(offset, length)
         self._parsed += len(unpacked)
         if self._parsed > (limit := PARSED_BYTES + UNPACKED_RATIO * self._furthest):
@@ -112,11 +115,11 @@ class Gunzipped:
         raise CkptError(f"it names {name!r}, but it is a gzip file", hint="Unpack it first.")
 
     def _nearest(self, offset: int) -> _Inflater:
-        mark = self._marks[bisect_right(self._marks, offset, key=lambda each: each.offset) - 1]
+        mark = self._marks[bisect_right(self._marks, offset, key=_offset_of) - 1]
         usable = [reader for reader in self._readers if mark.offset <= reader.offset <= offset]
         if not usable:
             return mark.copy()
-        reader = max(usable, key=lambda each: each.offset)
+        reader = max(usable, key=_offset_of)
         self._readers.remove(reader)
         return reader
 

@@ -1,4 +1,7 @@
-"""Walk a JSON record. A tensor is a list with a number for each byte, so the text is never held whole."""
+"""Walk a JSON record. `reader.py` describes the tree.
+
+A tensor is a list with a number for each byte, so the text is never held whole.
+"""
 
 import json
 import re
@@ -6,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ckpt_tool.formats.records.cursor import CHUNK, Cursor
-from ckpt_tool.formats.records.tree import BULK_KEYS, TEXT_BYTES, Record, record_of
+from ckpt_tool.formats.records.tree import BULK_KEYS, TEXT_BYTES, Record, SpeltFloat, record_of
 from ckpt_tool.formats.records.walker import Walker
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -17,17 +20,18 @@ _ELEMENTS = re.compile(rb'\s*(?:null\s*,\s*)*+(?:[-\dtf]|null\s*\]\s*,\s*"shape"
 
 
 def parse(cursor: Cursor) -> Record:
+    """Parse a record from its first byte."""
     if cursor.peek(3) == _BYTE_ORDER_MARK:
         cursor.take(3)
     walker = _Json(cursor)
-    root = walker.value(0)
-    if walker.next_byte():
-        raise cursor.damaged("text follows its end")
+    root = walker.root()
     note = "It has null for NaN or infinity, which Burn could not load again. Each null is read as NaN."
-    return record_of(root, cursor.store.name, (note,) if walker.met_null else ())
+    record = record_of(root, cursor.store.name, (note,) if walker.met_null else ())
+    return record._replace(has_stray_text=bool(walker.next_byte()))
 
 
 class _Json(Walker):
+    encoding = "json"
     cost = 4
     met_null = False
 
@@ -50,20 +54,22 @@ class _Json(Walker):
                 name = self._plain()
                 if not isinstance(name, str) or not self._skip(b":"):
                     raise self.cursor.damaged("expected a field's name and a colon")
-                self.put(fields, name, self.value(depth + 1, name), depth)
+                self.put(fields, name, self.child(depth, name), depth)
             return fields
         if not self._skip(b"["):
             return self._plain()
         if key in BULK_KEYS and _ELEMENTS.match(self.cursor.peek(2**12)):
-            return self.numbers(key, self._batches())
-        return [self.value(depth + 1) for _ in self._entries(b"]")]
+            return self.numbers(key, self._batches(), self.cursor.offset - 1)
+        return [self.child(depth, index) for index, _ in enumerate(self._entries(b"]"))]
 
     def _skip(self, sign: bytes) -> bool:
         found = self.next_byte()
         if not found:
             raise self.cursor.ended()
-        self.cursor.at += found == sign
-        return found == sign
+        if found != sign:
+            return False
+        self.cursor.at += 1
+        return True
 
     def _entries(self, closing: bytes) -> Iterator[None]:
         if self._skip(closing):
@@ -79,11 +85,19 @@ class _Json(Walker):
         self.next_byte()
         cursor.fill(TEXT_BYTES)
         token = _PLAIN.match(cursor.window, cursor.at, cursor.at + TEXT_BYTES)
+        rest = len(cursor.window) - cursor.at
+        is_unclosed = token is None and cursor.peek(1) in (b'"', b"")
+        if rest < TEXT_BYTES and (is_unclosed or (token and token.end() == len(cursor.window))):
+            raise cursor.ended()
         if token is None:
-            raise cursor.damaged("expected a value, but the text breaks off or is not JSON")
+            raise cursor.damaged("expected a value")
         cursor.at = token.end()
         self.count(len(token[0]) // 64, 0)
-        return self._decode(token[0])
+        value = self._decode(token[0])
+        if isinstance(value, float):
+            value = SpeltFloat(value)
+            value.text = token[0]
+        return value
 
     def _batches(self) -> Iterator[list[Any]]:
         cursor = self.cursor
@@ -91,6 +105,8 @@ class _Json(Walker):
             cursor.fill(TEXT_BYTES)
             closing = cursor.window.find(b"]", cursor.at, cursor.at + CHUNK)
             end = closing if closing >= 0 else cursor.window.rfind(b",", cursor.at, cursor.at + CHUNK)
+            if end < 0 and len(cursor.window) - cursor.at < TEXT_BYTES:
+                raise cursor.ended()
             if end < 0:
                 raise cursor.damaged("a list of numbers breaks off")
             text = cursor.take(end + 1 - cursor.at)[:-1]

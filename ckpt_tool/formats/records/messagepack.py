@@ -1,4 +1,10 @@
-"""Walk a MessagePack record, stepping over the tensors' bytes.
+"""Walk a MessagePack record, stepping over the tensors' bytes. `reader.py` describes the tree.
+
+A value starts with a byte that gives its type, and either its content or the width of a big-endian number after it:
+
+    00-7f, e0-ff  a small integer      80-8f, de, df  a map of N pairs       c0         nil
+    cc-d3         a larger integer     90-9f, dc, dd  a list of N values     c2, c3     false, true
+    ca, cb        an f32, an f64       a0-bf, d9-db   N bytes of text        c4-c6      N raw bytes
 
 The msgpack library reads a blob in order to skip it, so it is used only on the lists of numbers in older records.
 """
@@ -10,7 +16,7 @@ from typing import Any
 
 from ckpt_tool.core.errors import over_limit
 from ckpt_tool.formats.records.cursor import CHUNK, Cursor
-from ckpt_tool.formats.records.tree import BULK_KEYS, TEXT_BYTES, Record, record_of
+from ckpt_tool.formats.records.tree import BULK_KEYS, TEXT_BYTES, Record, Single, record_of
 from ckpt_tool.formats.records.walker import Walker
 
 _CONSTANTS = {0xC0: None, 0xC2: False, 0xC3: True}
@@ -18,7 +24,8 @@ _FOLLOWED_BY_A_NUMBER = {
     first + step: (kind, struct.Struct(">" + code))
     for first, kind, codes in [
         (0xC4, "blob", "BHI"),
-        (0xCA, "number", "fdBHIQbhiq"),
+        (0xCA, "single", "f"),
+        (0xCB, "number", "dBHIQbhiq"),
         (0xD9, "text", "BHI"),
         (0xDC, "list", "HI"),
         (0xDE, "map", "HI"),
@@ -29,13 +36,16 @@ _STARTS_AN_ELEMENT = frozenset([*range(0x80), 0xC2, 0xC3, *range(0xCA, 0xD4), *r
 
 
 def parse(cursor: Cursor) -> Record:
-    root = _MessagePack(cursor).value(0)
+    """Parse a record from its first byte."""
+    root = _MessagePack(cursor).root()
     # Burn stops reading here too. Editors and hooks add a newline.
     extra = ("Bytes follow the end of the record. Burn ignored them, and they are left out.",)
     return record_of(root, cursor.store.name, extra if cursor.peek(64).strip() else ())
 
 
 class _MessagePack(Walker):
+    encoding = "mpk"
+
     def value(self, depth: int, key: str = "") -> Any:
         cursor = self.cursor
         if cursor.at >= len(cursor.window) and not cursor.peek(1):
@@ -49,22 +59,30 @@ class _MessagePack(Walker):
         if marker < 0x90:
             return self._map(marker - 0x80, depth)
         if marker < 0xA0:
-            return self._list(marker - 0x90, depth, key)
+            return self._list(marker - 0x90, depth, key, header_bytes=1)
         if marker >= 0xE0:
             return marker - 0x100
         if marker in _CONSTANTS:
             return _CONSTANTS[marker]
+        return self._after_number(marker, depth, key)
+
+    def _after_number(self, marker: int, depth: int, key: str) -> Any:
+        cursor = self.cursor
         if marker not in _FOLLOWED_BY_A_NUMBER:
             raise cursor.damaged(f"no value in a record starts with 0x{marker:02x}")
         kind, layout = _FOLLOWED_BY_A_NUMBER[marker]
         (number,) = layout.unpack(cursor.take(layout.size))
         if kind == "number":
             return number
+        if kind == "single":
+            return Single(number)
         if kind == "blob":
             return cursor.span(number)
         if kind == "text":
             return self._text(number)
-        return self._map(number, depth) if kind == "map" else self._list(number, depth, key)
+        if kind == "map":
+            return self._map(number, depth)
+        return self._list(number, depth, key, header_bytes=1 + layout.size)
 
     def _text(self, length: int) -> str:
         if length > TEXT_BYTES:
@@ -84,14 +102,14 @@ class _MessagePack(Walker):
             key = self.value(depth + 1)
             if not isinstance(key, str):
                 raise self.cursor.damaged("a field's name is not text")
-            self.put(fields, key, self.value(depth + 1, key), depth)
+            self.put(fields, key, self.child(depth, key), depth)
         return fields
 
-    def _list(self, length: int, depth: int, key: str) -> Any:
+    def _list(self, length: int, depth: int, key: str, header_bytes: int) -> Any:
         if length and key in BULK_KEYS and _STARTS_AN_ELEMENT.intersection(self.cursor.peek(1)):
-            return self.numbers(key, self._batches(length))
+            return self.numbers(key, self._batches(length), self.cursor.offset - header_bytes)
         self.count(length, depth)
-        return [self.value(depth + 1) for _ in range(length)]
+        return [self.child(depth, index) for index in range(length)]
 
     def _batches(self, left: int) -> Iterator[list[Any]]:
         from msgpack import Unpacker, UnpackException

@@ -1,4 +1,19 @@
-"""Tell which kind of record a file is, and read it."""
+"""The records of Burn 0.21 and older: tell which encoding a file has, and read it.
+
+MessagePack, JSON and bincode, each plain or gzipped, all spell this tree:
+
+    {"metadata": {"float": "f32", "int": "i32", "format": RECORDER, "version": "0.18.0", "settings": SETTINGS},
+     "item": MODULE,
+     "_b": nothing}
+
+    a module     {field: ...}; an enum is {Variant: ...}; a Vec, an array or a tuple is a list
+    a constant   nil, like an Option that is None: its value is not saved
+    a parameter  {"id": TEXT, "param": TENSOR}
+    a tensor     {"bytes": little-endian, "shape": [...], "dtype": "F32"}; up to 0.13 {"value": [numbers], "shape"}
+    an optimizer {ID: {"V1": {"Rank2": {field: TENSOR or count}}}}
+
+A list of half floats holds their bit patterns.
+"""
 
 import re
 from typing import TYPE_CHECKING
@@ -6,6 +21,7 @@ from typing import TYPE_CHECKING
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError, foreign
 from ckpt_tool.core.tensor import Store
+from ckpt_tool.formats.damage import StrayBytesError
 from ckpt_tool.formats.records.cursor import Cursor
 
 if TYPE_CHECKING:
@@ -32,6 +48,7 @@ _SIGNS = {
 
 
 def recognises(head: bytes) -> bool:
+    """Any gzip file is taken for a record, since no other checkpoint is one."""
     return head.startswith(_GZIP) or _encoding(head) is not None
 
 
@@ -66,7 +83,11 @@ def read(store: Store) -> Checkpoint:
     if unzipped:
         unzipped.verify()
     found = to_checkpoint(record, store.name, encoding + (".gz" if unzipped else ""))
-    return found._replace(notes=(*found.notes, NAMELESS)) if (encoding, found.role) == ("bincode", "weights") else found
+    if record.has_stray_text:
+        raise StrayBytesError(found, "text follows the end of the record")
+    if encoding == "bincode" and found.role == "weights":
+        return found._replace(notes=(*found.notes, NAMELESS))
+    return found
 
 
 def _open(store: Store) -> "tuple[Cursor, Gunzipped | None]":

@@ -65,7 +65,9 @@ def _from_parts(parts: list[tuple[str, str, Any]], settings: str | None = None) 
         if scalar is None:
             return None
         scalars[f"{prefix}.{_KEYS[kind]}"] = scalar
-    notes = [f"Left out, since Burn 0.22 takes them from the config: the schedule's {settings}."] * bool(settings)
+    notes = []
+    if settings:
+        notes.append(f"Left out, since Burn 0.22 takes them from the config: the schedule's {settings}.")
     if any(kind == "Cosine" for _, kind, _ in parts):
         notes.append(_NO_RESTART)
     return Scheduler(scalars, tuple(notes))
@@ -74,7 +76,7 @@ def _from_parts(parts: list[tuple[str, str, Any]], settings: str | None = None) 
 def _scalar(kind: str, number: Any) -> Scalar | None:
     """None where that scheduler cannot have held the number. Cosine holds the largest usize before its first step."""
     if kind == "Exponential":
-        return Scalar("Float", number) if isinstance(number, float) else None
+        return Scalar("Float", float(number)) if isinstance(number, float) else None
     if type(number) is not int:
         return None
     if kind == "Step":

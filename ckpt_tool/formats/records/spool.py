@@ -7,15 +7,16 @@ from itertools import chain
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any
 
+from ckpt_tool.burn.recorders import Precision
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, corrupt
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Span, Store
-from ckpt_tool.formats.records.tree import Numbers, Precision
+from ckpt_tool.formats.records.tree import Numbers
 
 # Half floats are written as their bit patterns.
-_STRUCT_CODES = {
+STRUCT_CODES = {
     DType.F64: "d",
     DType.F32: "f",
     DType.F16: "H",
@@ -47,6 +48,7 @@ class Spool:
         self._file.close()
 
     def add(self, parts: Iterable[bytes | bytearray]) -> Span:
+        """Append bytes, and say where they are."""
         start = self.size
         try:
             for part in parts:
@@ -61,7 +63,8 @@ class Spool:
         """Only the values tell whether a `value` list holds floats, integers or booleans."""
         rest = filter(None, batches)
         first = next(rest, ())
-        dtype = DType.U8 if key == "bytes" else _dtype_of(first[0] if first else 0.0, precision)
+        first_number = first[0] if first else 0.0
+        dtype = DType.U8 if key == "bytes" else _dtype_of(first_number, precision)
         lowest = highest = 0
 
         def pack(batch: Sequence[Any]) -> bytes:
@@ -69,7 +72,7 @@ class Spool:
             try:
                 if dtype in _SUBNORMAL and highest < _SUBNORMAL[dtype]:
                     highest = max((highest, *batch))
-                return struct.pack(f"<{len(batch)}{_STRUCT_CODES[dtype]}", *batch)
+                return struct.pack(f"<{len(batch)}{STRUCT_CODES[dtype]}", *batch)
             except struct.error:
                 if dtype not in _SUBNORMAL or precision.int is not DType.I16:
                     raise
