@@ -51,6 +51,9 @@ class Workspace:
             workspace["default-members"] = [self.folders[name] for name in rng.sample(NAMES, 2)]
         self.manifests.setdefault(".", {})["workspace"] = workspace
         self.start = rng.choice([".", ".", self.folders["a"], self.folders["b"]])
+        # Only as a dependency: for a selected proc macro, `cargo tree` mixes in the copies built for the compiler.
+        if self.start != "." and rng.random() < 0.3:
+            self.manifests["crates/d"]["lib"] = {"proc-macro": True}
         # Flags are given where cargo takes them for one package.
         takes_flags = self.start != "." and rng.random() < 0.6
         self.flags = some(rng, [*FEATURES, "no-default"], 0.3) if takes_flags else []
@@ -65,8 +68,6 @@ class Workspace:
         rng = self.rng
         edition = rng.choice(["2018", "2021", "2024", {"workspace": True}])
         manifest = {"package": {"name": name, "version": "0.1.0", "edition": edition}}
-        if name == "d" and rng.random() < 0.25:
-            manifest["lib"] = {"proc-macro": True}
         switches = []
         for other in some(rng, NAMES[NAMES.index(name) + 1 :], 0.7):
             switches += self.depend(manifest, name, other)
@@ -134,12 +135,9 @@ def by_cargo(folder, flags):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     found = {}
-    # Each selected package has a tree of its own. A proc macro's is compiled apart, for the compiler to run.
-    trees = [tree.splitlines() for tree in done.stdout.strip().split("\n\n")]
-    for line in [line for tree in trees if "(proc-macro)" not in tree[0] for line in tree]:
+    for line in filter(None, done.stdout.splitlines()):
         package, _, features = line.removesuffix(" (*)").partition("|")
-        # A member that a proc macro uses too is listed again, as that copy.
-        found.setdefault(package.split()[0], ",".join(sorted(features.split(","))))
+        found[package.split()[0]] = ",".join(sorted(features.split(",")))
     return found
 
 

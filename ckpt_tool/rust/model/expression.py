@@ -2,7 +2,7 @@
 
 import re
 
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import OptionError
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.rust.index.items import AMBIGUOUS, Import, Item, Scope, TypeDef
@@ -23,7 +23,7 @@ _BURN_MODULES = ("nn", "prelude", "module", "tensor")
 def parse_init(text: str) -> Node:
     expression = parse_expression(text.strip().removesuffix(";"), Origin(None))
     if expression is None:
-        raise CkptError(f"--init is not a Rust expression: {text!r}", hint=_EXAMPLE)
+        raise OptionError("init", f"--init is not a Rust expression: {text!r}", hint=_EXAMPLE)
     return expression
 
 
@@ -50,10 +50,14 @@ def evaluate_init(
     if root and built is None and not isinstance(value, int):
         return root, value
     if isinstance(value, Unknown) and built is None:
-        raise CkptError(f"--init builds no module: {value.doubt.reason}", hint=_EXAMPLE, place=value.doubt.place)
+        raise OptionError(
+            "init", f"--init builds no module: {value.doubt.reason}", hint=_EXAMPLE, place=value.doubt.place
+        )
     what = "an error" if isinstance(value, Record) and value.variant in ("Err", "None") else type_of(value).name
-    raise CkptError(
-        f"--init gives {what if built else 'a plain value'}, not {root.name if root else 'a module'}", hint=_EXAMPLE
+    raise OptionError(
+        "init",
+        f"--init gives {what if built else 'a plain value'}, not {root.name if root else 'a module'}",
+        hint=_EXAMPLE,
     )
 
 
@@ -117,8 +121,8 @@ def _check_names(session: Session, scope: Scope, expression: Node, variables: se
         if item is AMBIGUOUS:
             paths = ["::".join(qualified(each)[-2:]) for each in session.project.own_types() if each.name == first]
             hint = f"Put its module before it{f': {some(paths, 6)}' if paths else ''}."
-            raise CkptError(f"--init uses {first}, which the crate has several of", hint=hint)
+            raise OptionError("init", f"--init uses {first}, which the crate has several of", hint=hint)
         if item is None and first and first not in variables and (first[0].isupper() or not binds_names):
             close = did_you_mean(first, [*scope.types, *scope.values, *variables])
             hint = "Pass the file with --config." if first == "config" else close or _EXAMPLE
-            raise CkptError(f"--init uses {first}, which is not in the crate", hint=hint)
+            raise OptionError("init", f"--init uses {first}, which is not in the crate", hint=hint)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import CkptError, OptionError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Hole, Leaf, Schema, parts
 from ckpt_tool.core.wording import did_you_mean, some
@@ -47,8 +47,11 @@ def named(session: Session, name: str) -> TypeDef:
         raise _no_model(session)
     names = sorted({each.name for each in modules})
     hint = did_you_mean(path[-1], names) or f"It has {some(names, 12)}."
-    raise CkptError(
-        f"the source has no module {name!r}", hint=hint + _other_causes(session), place=Place(project.location)
+    raise OptionError(
+        "module",
+        f"the source has no module {name!r}",
+        hint=hint + _other_causes(session),
+        place=Place(project.location),
     )
 
 
