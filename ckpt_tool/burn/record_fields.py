@@ -4,7 +4,7 @@
 
     name        a tensor or a sublayer if `layers.py` has one of that name, and else a constant
     name?       an `Option` of one
-    name[2]     an array of two constants
+    name[2]     an array of two constants; `name[*]` is a `Vec` of them
     name@14     from 0.14 on; `name@-14` is before 0.14, and `name@14-18` from 0.14 and before 0.18
 
 A layer that is not listed has no backend parameter, and its record is a constant. The conformance tests hold this
@@ -54,17 +54,17 @@ _FIELDS = {
     "RotaryEncoding": "freq_complex max_sequence_length@14-18 theta@14 start_offset@18",
     "GateController": "input_transform hidden_transform",
     "Lstm": (
-        "input_gate forget_gate output_gate cell_gate d_hidden batch_first@20 reverse@20 clip?@20 input_forget@20 "
-        "gate_activation@20 cell_activation@20 hidden_activation@20"
+        "input_gate forget_gate output_gate cell_gate d_hidden batch_first@20 reverse@20 clip?@20-21 clip@21 "
+        "input_forget@20 gate_activation@20 cell_activation@20 hidden_activation@20"
     ),
-    "Gru": "update_gate reset_gate new_gate d_hidden reset_after@17 gate_activation@21 hidden_activation@21 clip?@21",
-    "Rnn": "gate d_hidden batch_first reverse clip? hidden_activation",
+    "Gru": "update_gate reset_gate new_gate d_hidden reset_after@17 gate_activation@21 hidden_activation@21 clip@21",
+    "Rnn": "gate d_hidden batch_first reverse clip hidden_activation",
     "BiLstm": "forward reverse d_hidden batch_first@20",
     "BiGru": "forward reverse d_hidden batch_first",
     "BiRnn": "forward reverse d_hidden batch_first",
     "HuberLoss": "delta@-14 lin_bias@-14 _backend@-14",
-    "CrossEntropyLoss": "pad_tokens? weights? smoothing? logits",
-    "BinaryCrossEntropyLoss": "weights? smoothing? logits",
+    "CrossEntropyLoss": "pad_tokens?[*]@-21 pad_tokens@21 weights? smoothing?@-21 smoothing@21 logits",
+    "BinaryCrossEntropyLoss": "weights? smoothing?@-21 smoothing@21 logits",
 }
 
 _VARIANTS = {
@@ -75,7 +75,7 @@ _VARIANTS = {
     "Normalization": "Batch Group Instance Layer Rms",
 }
 
-_SPELLING = re.compile(r"(\w+)(\?)?(?:\[(\d)\])?(?:@(\d*)-?(\d*))?")
+_SPELLING = re.compile(r"(\w+)(\?)?(?:\[(\d|\*)\])?(?:@(\d*)-?(\d*))?")
 
 
 class RecordField(NamedTuple):
@@ -83,6 +83,7 @@ class RecordField(NamedTuple):
     is_optional: bool
     length: int | None
     """Of an array."""
+    is_vec: bool
 
 
 def fields_of(layer: str, burn: BurnVersion) -> tuple[RecordField, ...]:
@@ -100,9 +101,9 @@ def _parse(text: str, burn: BurnVersion) -> tuple[RecordField, ...]:
     fields = []
     for name, mark, length, since, before in _SPELLING.findall(text):
         if burn in Span(_number(since), _number(before)):
-            fields.append(RecordField(name, bool(mark), _number(length)))
+            fields.append(RecordField(name, bool(mark), _number(length), length == "*"))
     return tuple(fields)
 
 
 def _number(digits: str) -> int | None:
-    return int(digits) if digits else None
+    return int(digits) if digits.isdigit() else None

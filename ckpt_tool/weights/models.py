@@ -44,6 +44,7 @@ def load_model(crate: Crate, fit: Checkpoint | None = None, *, needs_settings: b
         }
     writer = str(model.burn) if model.burn else None
     bound = bound._replace(tensors=tensors, writer=writer, notes=model.notes, ignores_config=model.ignores_config)
+    bound = bound._replace(outline=model.outline)
     return _with_open_settings(bound, model, needs_settings)
 
 

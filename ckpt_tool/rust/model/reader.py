@@ -1,8 +1,9 @@
 """Puts the steps together: which module, built how, and what the user should know about those choices."""
 
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
@@ -33,6 +34,8 @@ class Model(NamedTuple):
     ignores_config: bool
     sets_dtype: bool
     """The program changes its device's default dtypes."""
+    outline: Callable[[BurnVersion], Any]
+    """Gives the `core.outline` of the record that a release would save."""
 
 
 def read_model(request: Request, score: Score | None = None) -> Model:
@@ -54,9 +57,16 @@ def read_model(request: Request, score: Score | None = None) -> Model:
         notes.append(f"{request.config.file} was not used: {why}.")
     if setter := _dtype_setter(project):
         notes.append(f"{setter} sets the device's dtypes, so any float width is taken to fit.")
-    return Model(
-        schema, built.root.node.place, project.crate_burn, tuple(notes), built.hint, ignores_config, bool(setter)
-    )
+    outline = partial(_outline, session, built, request.location)
+    place = built.root.node.place
+    return Model(schema, place, project.crate_burn, tuple(notes), built.hint, ignores_config, bool(setter), outline)
+
+
+def _outline(session: Session, built: Built, location: str, burn: BurnVersion) -> Any:
+    from ckpt_tool.rust.model.outline import outline_of
+
+    with reading(location):
+        return outline_of(session.types, built.root, built.way.value, burn)
 
 
 def _dtype_setter(project: Project) -> Place | None:
