@@ -10,6 +10,7 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.storage.locations import shown
+from ckpt_tool.storage.watch import watching_inputs
 from ckpt_tool.weights.request import ConfigFile, Crate
 from ckpt_tool.weights.results import Diff, Report
 
@@ -39,8 +40,9 @@ def diff(location: str, target: str, options: Options) -> Report:
 
 def remap(location: str, out: str, options: Options) -> Report:
     """Write a changed copy of SOURCE."""
-    source = open_source(location, options)
-    return _subject_of(source).remap(source, out, options)
+    with watching_inputs():
+        source = open_source(location, options)
+        return _subject_of(source).remap(source, out, options)
 
 
 def check_source(location: str, options: Options) -> Diff:

@@ -8,8 +8,8 @@ from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.formats.detect import open_checkpoint, read_any
 from ckpt_tool.runs.epochs import Run
-from ckpt_tool.storage.locations import shown
-from ckpt_tool.storage.stores import is_remote, open_store
+from ckpt_tool.storage.locations import is_remote, shown
+from ckpt_tool.storage.stores import open_store
 from ckpt_tool.weights.request import ConfigFile, Crate, Weights
 
 Source = Checkpoint | Crate | ConfigFile | Run

@@ -9,7 +9,7 @@ from ckpt_tool.configs.reading import ConfigRequest, Reading, read
 from ckpt_tool.configs.results import ConfigDiff
 from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.core.pattern import escape
-from ckpt_tool.core.wording import command
+from ckpt_tool.core.wording import as_path, command
 from ckpt_tool.rules.model import ConfigRule
 from ckpt_tool.serde.types import Unknown
 from ckpt_tool.serde.verdict import REFUSALS, Problem
@@ -69,7 +69,7 @@ def _suggest(result: ConfigDiff, reading: Reading, problems: list[Problem], requ
         subject = f"If {guesses}, this"
     outcome = "that loads" if reading.rust_type else "with all that put right"
     out = free_file_name(reading.document.file, _SUFFIX, ".json")
-    repair = command("ckpt", "remap", result.source, *_flags(entries, request), "-o", out)
+    repair = command("ckpt", "remap", as_path(result.source), *_flags(entries, request), "-o", out)
     result.renames = renames
     result.fix = Fix(f"{subject} writes a copy {outcome}:", [repair])
 

@@ -12,10 +12,10 @@ from ckpt_tool.serde.changes import Change
 from ckpt_tool.serde.document import Document
 from ckpt_tool.serde.values import JsonNode, pretty
 from ckpt_tool.serde.verdict import REFUSALS, Problem
-from ckpt_tool.storage.atomic import require_free, write_text
+from ckpt_tool.storage.atomic import write_text
 from ckpt_tool.storage.config_files import open_document
-from ckpt_tool.storage.locations import shown
-from ckpt_tool.storage.stores import is_remote
+from ckpt_tool.storage.destination import prepare_file
+from ckpt_tool.storage.locations import is_remote, shown
 from ckpt_tool.weights.inputs import Destination
 
 
@@ -25,9 +25,9 @@ def remap_config(location: str, destination: Destination, request: ConfigRequest
     if is_remote(out) or not out.lower().endswith(".json"):
         hint = "End its name with .json."
         raise CkptError("a config is written as a local JSON file", hint=hint, place=Place(shown(out)))
-    if not options.dry_run:
-        require_free(out, force=options.force)
+    destination_notes = prepare_file(out, force=options.force, dry_run=options.dry_run)
     result = plan_config(location, out, request)
+    result.notes += destination_notes
     result.dry_run = options.dry_run
     if result.ok and not options.dry_run:
         write_text(out, result.text, force=options.force)

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
@@ -45,13 +47,42 @@ def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str 
 
 
 def command(*words: str) -> str:
-    """A line of a hint that can be pasted into a shell."""
-    return "  " + printable(" ".join(map(_quoted, words)))
+    """A line of a hint that runs as it is printed, whatever its words hold and whatever the terminal can show."""
+    return "  " + " ".join(map(_quoted, words))
+
+
+def as_path(path: str) -> str:
+    """A path as a command's argument, where a leading dash would make it a flag."""
+    return os.path.join(os.curdir, path) if path.startswith("-") else path
 
 
 def _quoted(word: str) -> str:
-    if re.fullmatch(r"[\w@%+=:,./-]+", word):
+    if re.fullmatch(r"[\w@%+:,./-][\w@%+=:,./-]*", word) and all(map(_can_show, word)):
         return word
     if os.name == "nt":
-        return '"' + word.replace('"', '""') + '"'
-    return "'" + word.replace("'", "'\\''") + "'"
+        return printable('"' + word.replace('"', '""') + '"')
+    pieces = []
+    for can_show, characters in groupby(word, _can_show):
+        text = "".join(characters)
+        pieces.append("'" + text.replace("'", "'\\''") + "'" if can_show else _spelt_in_bytes(text))
+    return "".join(pieces) or "''"
+
+
+def _can_show(character: str) -> bool:
+    if not character.isprintable():
+        return False
+    try:
+        character.encode(getattr(sys.stdout, "encoding", None) or "utf-8")
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _spelt_in_bytes(text: str) -> str:
+    """Every shell has printf. But `$(...)` drops a final newline, so that takes the `$'...'` of newer shells."""
+    try:
+        raw = os.fsencode(text)
+    except UnicodeEncodeError:
+        raw = text.encode(errors="surrogatepass")
+    octal = "".join(f"\\{byte:03o}" for byte in raw)
+    return f"$'{octal}'" if text.endswith("\n") else f"\"$(printf '{octal}')\""

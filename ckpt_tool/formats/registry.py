@@ -13,7 +13,7 @@ from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.version import BurnVersion
-from ckpt_tool.storage.stores import is_remote
+from ckpt_tool.storage.locations import is_remote
 
 if TYPE_CHECKING:
     from ckpt_tool.formats.layout import Layout

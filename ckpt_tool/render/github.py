@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ckpt_tool.core.wording import plural
-from ckpt_tool.storage.stores import is_remote
+from ckpt_tool.storage.locations import is_remote
 
 Json = dict[str, Any]
 

@@ -1,20 +1,20 @@
 """The text of `ckpt inspect` and `ckpt remap` for a training run."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import groupby
 
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
-from ckpt_tool.core.wording import command, plural, size_text, some
+from ckpt_tool.core.wording import as_path, command, plural, size_text, some
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS
 from ckpt_tool.render import manifest
 from ckpt_tool.render.page import Cell, Page
-from ckpt_tool.runs.epochs import Epoch
+from ckpt_tool.runs.epochs import Epoch, Run
 from ckpt_tool.runs.results import RunListing, RunRemap, Saved
 from ckpt_tool.storage.free_names import free_folder_name
 
 _MOST_EPOCHS = 12
-_ABSENT = ("absent", "yellow")
 
 
 def draw(report: RunListing | RunRemap, page: Page) -> None:
@@ -27,43 +27,73 @@ def draw(report: RunListing | RunRemap, page: Page) -> None:
 
 
 def _draw_listing(report: RunListing, page: Page) -> None:
-    run, saved = report.run, report.saved.values()
-    formats = " and ".join(dict.fromkeys(str(each.format) for each in saved))
-    writers = " and ".join(dict.fromkeys(each.writer for each in saved if each.writer))
-    facts = ["a training run", formats + (f", written by Burn {writers}" if writers else ""), _epochs(run.epochs)]
-    page.prose(", ".join(facts), lead=(f"{run.folder}: ", "bold"), indent="  ")
+    run = report.run
+    page.prose(_headline(report), lead=(f"{run.folder}: ", "bold"), indent="  ")
     page.blank()
     rows = [_row(epoch, report) for epoch in run.epochs]
     if len(rows) > _MOST_EPOCHS and not page.everything:
         rows[3:-6] = [[("…", "dim"), (f"{len(rows) - 9:,} more; --all shows them", "dim")]]
     page.table([[(title, "dim") for title in ("epoch", "parameters", "optimizer", "scheduler")], *rows], right=[0])
-    others = [run.config, *run.others] if run.config else list(run.others)
-    if not page.everything:
-        others = [top + os.sep * bool(below) for top, below in (each.partition(os.sep)[::2] for each in others)]
-    if others := list(dict.fromkeys(others)):
-        page.blank()
-        page.prose(some(others, len(others) if page.everything else 8), lead=("Also: ", "dim"), indent="      ")
+    _draw_other_files(run, page)
     page.findings(report.findings)
     page.notes(report.notes)
     page.blank()
-    if newest := next((epoch.model for epoch in reversed(run.epochs) if epoch.model), None):
-        page.hint(f"To see the tensors:\n{command('ckpt', 'inspect', run.path(newest))}")
-    if any(each.format in LEGACY_FORMATS for each in saved):
-        models = [report.saved[epoch.model] for epoch in run.epochs if epoch.model and epoch.number is not None]
-        names = ["--against", "path/to/crate"] * any(each.format in BINCODE_FORMATS for each in models)
-        convert = command("ckpt", "remap", run.folder, *names, "-o", free_folder_name(run.folder))
+    _draw_next_steps(report, page)
+
+
+def _headline(report: RunListing) -> str:
+    saved = report.saved.values()
+    facts = ["a training run"]
+    if formats := dict.fromkeys(str(file.format) for file in saved):
+        facts.append(" and ".join(formats))
+    if writers := dict.fromkeys(file.writer for file in saved if file.writer):
+        facts.append(f"written by Burn {' and '.join(writers)}")
+    return ", ".join([*facts, _epochs(report.run.epochs)])
+
+
+def _draw_other_files(run: Run, page: Page) -> None:
+    others = [run.config, *run.others] if run.config else list(run.others)
+    if not page.everything:
+        others = list(dict.fromkeys("".join(file.partition(os.sep)[:2]) for file in others))
+    if others:
+        page.blank()
+        page.prose(some(others, len(others) if page.everything else 8), lead=("Also: ", "dim"), indent="      ")
+
+
+def _draw_next_steps(report: RunListing, page: Page) -> None:
+    run = report.run
+    models = [report.saved[epoch.model] for epoch in run.epochs if epoch.model and epoch.model in report.saved]
+    if models:
+        page.hint(f"To see the tensors:\n{command('ckpt', 'inspect', as_path(run.path(models[-1].file)))}")
+    flags = []
+    of_epochs = {epoch.model for epoch in run.numbered_epochs}
+    if any(model.format in BINCODE_FORMATS and model.file in of_epochs for model in models):
+        flags += ["--against", "path/to/crate"]
+    damage = dict.fromkeys(found.code.value for found in report.findings if found.level == "error")
+    for code in damage:
+        flags += ["--allow", code]
+    convert = command("ckpt", "remap", as_path(run.folder), *flags, "-o", free_folder_name(run.folder))
+    has_whole_epoch = any(report.saved.keys() >= set(epoch.files.values()) for epoch in run.epochs)
+    if has_whole_epoch and any(file.format in LEGACY_FORMATS for file in report.saved.values()):
         page.hint(f"Burn 0.22 does not read these files. To convert the run:\n{convert}")
+    elif has_whole_epoch and damage:
+        page.hint(f"To carry over the whole epochs:\n{convert}")
 
 
 def _row(epoch: Epoch, report: RunListing) -> list[Cell]:
-    files = {part: report.saved[file] for part, file in epoch.files.items()}
-    model: Cell = _ABSENT
-    if "model" in files:
-        model = f"{files['model'].parameters:,} {'/'.join(files['model'].dtypes)}"
+    def cell(part: str, describe: Callable[[Saved], str]) -> Cell:
+        file = epoch.files.get(part)
+        if file is None:
+            return ("absent", "yellow")
+        return describe(report.saved[file]) if file in report.saved else ("damaged", "red")
+
     if epoch.number is None:
-        return ["final", model]
-    optimizer = _optimizer(files["optimizer"]) if "optimizer" in files else _ABSENT
-    return [str(epoch.number), model, optimizer, _scheduler(files["scheduler"]) if "scheduler" in files else _ABSENT]
+        return ["final", cell("model", _model)]
+    return [str(epoch.number), cell("model", _model), cell("optimizer", _optimizer), cell("scheduler", _scheduler)]
+
+
+def _model(saved: Saved) -> str:
+    return f"{saved.parameters:,} {'/'.join(saved.dtypes)}"
 
 
 def _optimizer(saved: Saved) -> str:

@@ -1,13 +1,12 @@
 """`ckpt check` of a training run: every epoch, its optimizer state, and the config."""
 
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
-from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place, finding, has_errors
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.core.wording import plural
 from ckpt_tool.runs.config import check_run_config
+from ckpt_tool.runs.damage import open_epoch
 from ckpt_tool.runs.epochs import Epoch, Run
-from ckpt_tool.runs.folder import open_part
 from ckpt_tool.runs.model import with_its_config
 from ckpt_tool.runs.optimizer.alone import STATE_HANDLER
 from ckpt_tool.runs.optimizer.findings import judge_state
@@ -76,7 +75,8 @@ class _EpochChecker:
 
     def check(self, epoch: Epoch) -> Diff:
         """The model's result, with the findings of the epoch's other files."""
-        parts, findings = self._open(epoch)
+        parts, damage = open_epoch(self._run, epoch)
+        findings = [found for error in damage for found in error.findings]
         model = parts.pop("model", None)
         result = Diff(source=self._run.folder)
         if model:
@@ -92,16 +92,6 @@ class _EpochChecker:
             findings += judge_state(parts["optimizer"], model, layouts)
         result.findings += findings
         return result
-
-    def _open(self, epoch: Epoch) -> tuple[dict[str, Checkpoint], list[Finding]]:
-        parts: dict[str, Checkpoint] = {}
-        damage: list[Finding] = []
-        for part, file in epoch.files.items():
-            try:
-                parts[part] = open_part(self._run, file, part)
-            except VerdictError as error:
-                damage += error.findings
-        return parts, damage
 
     def _data_check_for(self, model: Checkpoint) -> DataCheck | None:
         """Token ids are read once for each set of shapes, not for every epoch."""
@@ -121,6 +111,6 @@ class _EpochChecker:
         # Under the folder's name, so that the commands in the report convert the whole run.
         result = check_weights(checkpoint._replace(location=self._run.folder), request, check_data)
         for position, found in enumerate(result.findings):
-            if found.code == Code.NON_FINITE:
+            if found.code == Code.NON_FINITE or (found.code == Code.SILENT_CHANGE and checkpoint.role == "optimizer"):
                 result.findings[position] = found._replace(file=checkpoint.location)
         return result

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatch
 
 from ckpt_tool.core.checkpoint import Checkpoint, Role
 from ckpt_tool.core.errors import foreign, from_os_error
 from ckpt_tool.formats.detect import open_checkpoint
 from ckpt_tool.formats.records import reader
 from ckpt_tool.runs.epochs import Epoch, Run
+from ckpt_tool.storage.atomic import TEMPORARY_NAMES
 from ckpt_tool.storage.stores import LocalFile
 
 _CHECKPOINTS = "checkpoint"
@@ -93,6 +95,8 @@ def _walk(folder: str, below: str, checkpoints: str) -> Iterator[str]:
     if below and not entries:
         yield below
     for entry in entries:
+        if fnmatch(entry.name, TEMPORARY_NAMES):
+            continue  # what a killed `remap` has left is no part of the run
         file = os.path.join(below, entry.name)
         if entry.is_dir(follow_symlinks=file == checkpoints):
             yield from _walk(folder, file, checkpoints)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, as_warnings
+from ckpt_tool.runs.damage import open_epoch
 from ckpt_tool.runs.epochs import Run
-from ckpt_tool.runs.folder import open_part
 from ckpt_tool.runs.model import newest_model
 from ckpt_tool.runs.optimizer.findings import judge_state
+from ckpt_tool.runs.optimizer.moments import flushed_moments
 from ckpt_tool.runs.results import RunListing, Saved, gather
 from ckpt_tool.weights.inspect import inspect_weights
 from ckpt_tool.weights.request import Request
@@ -17,7 +18,8 @@ def inspect_run(run: Run, patterns: Sequence[str], request: Request) -> RunListi
     """List the epochs. Patterns choose tensors of the newest model, which are listed too."""
     result = RunListing(run=run, saved={})
     for epoch in run.epochs:
-        parts = {part: open_part(run, file, part) for part, file in epoch.files.items()}
+        parts, damage = open_epoch(run, epoch)
+        gather(result, [found for error in damage for found in error.findings])
         if "model" in parts and "optimizer" in parts:
             gather(result, as_warnings(judge_state(parts["optimizer"], parts["model"])))
         for part, checkpoint in parts.items():
@@ -25,7 +27,7 @@ def inspect_run(run: Run, patterns: Sequence[str], request: Request) -> RunListi
             result.saved[file] = Saved.of(file, checkpoint)
             if request.verdict.values:
                 _scan(result, checkpoint, request)
-    if request.verdict.values and not any(found.code == Code.NON_FINITE for found in result.findings):
+    if request.verdict.values and result.ok and not any(found.code == Code.NON_FINITE for found in result.findings):
         result.notes.append("No file holds a NaN or an infinity.")
     if patterns:
         result.chosen = inspect_weights(newest_model(run), patterns, request)
@@ -39,3 +41,4 @@ def _scan(result: RunListing, checkpoint: Checkpoint, request: Request) -> None:
     from ckpt_tool.weights.values import scan
 
     gather(result, as_warnings(scan(checkpoint, request.verdict.ignored, request.progress)))
+    gather(result, flushed_moments(checkpoint))

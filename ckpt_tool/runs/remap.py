@@ -2,25 +2,30 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place, as_warnings
 from ckpt_tool.core.grading import lowered
 from ckpt_tool.core.version import NEWEST, BurnVersion
 from ckpt_tool.core.wording import some
 from ckpt_tool.runs.config import upgrade_run_config
-from ckpt_tool.runs.copying import can_copy, copy_file
+from ckpt_tool.runs.copying import can_copy, copy_file, is_folder, require_apart
+from ckpt_tool.runs.damage import whole_epochs
 from ckpt_tool.runs.epochs import Epoch, Run
-from ckpt_tool.runs.folder import converted_name, is_record, is_run, open_part
+from ckpt_tool.runs.folder import converted_name, is_record, open_part
 from ckpt_tool.runs.model import with_its_config
 from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.optimizer.following import follow
+from ckpt_tool.runs.optimizer.moments import flushed_moments
 from ckpt_tool.runs.results import RunRemap, gather, resuming_notes
-from ckpt_tool.storage.atomic import new_folder, require_free, write_text
-from ckpt_tool.storage.stores import is_remote
+from ckpt_tool.storage.atomic import write_text
+from ckpt_tool.storage.destination import leftover_notes, objections_to, replacement_notes
+from ckpt_tool.storage.folders import files_replaced, new_folder, require_folder_path
+from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.weights import records
 from ckpt_tool.weights.inputs import Destination, Inputs, burn_for, load_rule_sets, open_inputs
 from ckpt_tool.weights.remap import DRY_RUN_NOTE, REFUSALS_WHILE_WRITING, plan
@@ -38,27 +43,47 @@ class _Refused(Exception):
 def remap_run(run: Run, destination: Destination, request: Request) -> RunRemap:
     """Write the run's models, optimizer state, schedulers and config as they are after the rules."""
     out, options = destination
-    request, notes = with_its_config(run, request)
-    _require_usable(run, destination, request)
-    result = RunRemap(run=run, out=out, dry_run=options.dry_run, strict=request.verdict.strict)
-    result.notes = notes + resuming_notes(run)
+    _require_usable(run, out, request)
+    objections = objections_to(out, lambda: _require_place(run, out, options.force), dry_run=options.dry_run)
+    notes = leftover_notes(out)
+    run, damage, damage_notes = whole_epochs(run, request.verdict.allow)
+    request, config_notes = with_its_config(run, request)
+    notes += [*damage_notes, *config_notes, *resuming_notes(run)]
+
+    def convert(*, writes: bool) -> RunRemap:
+        result = RunRemap(run=run, out=out, dry_run=options.dry_run, strict=request.verdict.strict)
+        gather(result, damage, notes)
+        _convert(result, request, new_folder(out, force=options.force) if writes else nullcontext())
+        result.written = writes and result.ok
+        return result
+
+    if options.dry_run:
+        result = convert(writes=False)
+        if result.ok and not objections and os.path.isdir(out):
+            objections = objections_to(out, lambda: _note_replacements(result), dry_run=True)
+        result.notes += [*objections, DRY_RUN_NOTE]
+        return result
+    if os.path.isdir(out):  # find out what would be lost before the work, not after it
+        planned = convert(writes=False)
+        if not planned.ok:
+            return planned
+        _files_replaced(planned)
+    return convert(writes=True)
+
+
+def _convert(result: RunRemap, request: Request, folder: AbstractContextManager[str | None]) -> None:
     try:
-        with nullcontext() if options.dry_run else new_folder(out, force=options.force) as made:
-            _Converter(run, made, request, result).convert()
-        result.written = not options.dry_run
+        with folder as made:
+            _Converter(result.run, made, request, result).convert()
     except _Refused:
         pass
     except VerdictError as error:
         if error.code not in (*REFUSALS_WHILE_WRITING, Code.DEAD_RULE):
             raise
         result.findings += error.findings
-    if options.dry_run:
-        result.notes.append(DRY_RUN_NOTE)
-    return result
 
 
-def _require_usable(run: Run, destination: Destination, request: Request) -> None:
-    out, options = destination
+def _require_usable(run: Run, out: str, request: Request) -> None:
     if is_remote(out):
         raise CkptError("ckpt writes local files only", hint="Write a folder, then upload it.")
     if out.lower().endswith(_WEIGHT_SUFFIXES):
@@ -68,18 +93,25 @@ def _require_usable(run: Run, destination: Destination, request: Request) -> Non
     if not burn_for(request.verdict, None).at_least(22):
         message = f"a Learner of Burn {request.verdict.burn} reads records, which ckpt does not write"
         raise CkptError(message, hint="Leave out --burn, or remap one model's file for a BurnpackStore.")
-    if options.dry_run:
-        return
-    require_free(out, force=options.force)
-    if not os.path.isdir(out):
-        return
-    source, target = Path(run.folder).resolve(), Path(out).resolve()
-    saved = [Path(run.path(file)).resolve() for epoch in run.epochs for file in epoch.files.values()]
-    if any(path.is_relative_to(target) for path in (source, *saved)):
-        raise CkptError("replacing this folder would delete the run", hint="Name a new folder.", place=Place(out))
-    if os.listdir(out) and not is_run(out):
-        message = "--force replaces a training run, and this folder holds something else"
-        raise CkptError(message, hint="Name a new folder, or remove this one yourself.", place=Place(out))
+
+
+def _require_place(run: Run, out: str, force: bool) -> None:
+    require_folder_path(out, force=force)
+    if os.path.isdir(out):
+        require_apart(run, out)
+
+
+def _files_replaced(planned: RunRemap) -> list[str]:
+    run = planned.run
+    folders = [file for file in planned.copied if is_folder(run, file)]
+    files = [*planned.files, *(file for file in planned.copied if file not in folders)]
+    if run.config:
+        files.append(run.config)
+    return files_replaced(planned.out, files, folders)
+
+
+def _note_replacements(planned: RunRemap) -> None:
+    planned.notes += replacement_notes(planned.out, _files_replaced(planned))
 
 
 class _Converter:
@@ -141,7 +173,8 @@ class _Converter:
         return inputs
 
     def _optimizer(self, file: str, inputs: Inputs | None) -> None:
-        optimizer = records.widen(open_part(self.run, file, "optimizer"))
+        stored = open_part(self.run, file, "optimizer")
+        optimizer = records.widen(stored)
         self._note(*optimizer.notes)
         if inputs:
             self._report(as_warnings(judge_state(optimizer, inputs.original)))
@@ -150,6 +183,9 @@ class _Converter:
             )
             self._note(*notes)
             self._report(findings)
+        tensors = (*stored.tensors.values(), *optimizer.tensors.values())
+        if self.made and any(tensor.dtype is DType.F16 for tensor in tensors):
+            self._report(flushed_moments(optimizer))
         self._save(optimizer, file)
 
     def _config(self) -> None:

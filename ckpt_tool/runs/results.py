@@ -75,13 +75,14 @@ class RunListing(Report):
 
     run: Run
     saved: dict[str, Saved]
+    """By file. A damaged one has a finding instead."""
     chosen: Manifest | None = None
     """The newest model's tensors that the patterns chose."""
 
     def content(self) -> dict[str, Any]:
         described = {
             epoch.number: dict.fromkeys(("model", "optimizer", "scheduler"))
-            | {part: self.saved[file]._asdict() for part, file in epoch.files.items()}
+            | {part: self.saved[file]._asdict() for part, file in epoch.files.items() if file in self.saved}
             for epoch in self.run.epochs
         }
         content: dict[str, Any] = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from ckpt_tool.storage.stores import is_remote
+from ckpt_tool.storage.locations import is_remote
 
 
 def free_file_name(source: str, old_suffixes: re.Pattern[str], suffix: str) -> str:

@@ -7,10 +7,13 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from huggingface_hub.utils import build_hf_headers
+
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.wording import did_you_mean, some
-from ckpt_tool.storage.web import INSTALL_HINT, Address, get_whole
+from ckpt_tool.storage.address import Address
+from ckpt_tool.storage.web import get_whole
 
 _REFERENCE = re.compile(
     r"hf://(?:(?P<kind>models|datasets|spaces)/)?(?P<repository>\w[\w.-]*(?:/\w[\w.-]*)?)"
@@ -84,25 +87,18 @@ def _pin(kind: str, repository: str, revision: str | None) -> Commit:
     where = repository if kind == "models" else f"{kind}/{repository}"
     shown = f"hf://{where}" + (f"@{revision}" if revision else "")
     url = f"{endpoint()}/api/{kind}/{repository}/revision/{quote(unquote(revision or 'main'), safe='')}"
-    listing = Address(url, shown, _token(shown), _DENIED, "Check the repository's name and the revision.")
+    headers = build_hf_headers(library_name="ckpt")  # with the user's token, unless the user has turned that off
+    listing = Address(url, shown, headers, _DENIED, "Check the repository's name and the revision.")
     if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         raise listing.error("HF_HUB_OFFLINE is set", "Unset it, or give the path of a downloaded copy.")
     content = get_whole(listing)
     try:
         answer = json.loads(content)
-        sha, files = quote(answer["sha"], safe=""), frozenset(str(each["rfilename"]) for each in answer["siblings"])
+        sha = quote(answer["sha"], safe="")
+        files = frozenset(str(entry["rfilename"]) for entry in answer["siblings"])
     except (ValueError, KeyError, TypeError, RecursionError):
         raise listing.error("the server's answer is not a list of files", "Check HF_ENDPOINT and any proxy.") from None
     return Commit(shown, listing._replace(url=f"{endpoint()}/{where}/resolve/{sha}"), files)
-
-
-def _token(shown: str) -> str | None:
-    try:
-        from huggingface_hub import get_token
-    except ImportError:
-        message = "reading from the Hub needs libraries that are not installed"
-        raise CkptError(message, hint=INSTALL_HINT, place=Place(shown)) from None
-    return get_token()
 
 
 def _checkpoint_in(commit: Commit, folder: str) -> str:

@@ -1,12 +1,25 @@
 """A location is a path or a URL, as the user gave it."""
 
-from ckpt_tool.storage.stores import is_remote
+import re
+from pathlib import PureWindowsPath
+
+from ckpt_tool.core.errors import corrupt
+from ckpt_tool.core.tensor import Store
+
+
+def is_remote(location: str) -> bool:
+    return location.startswith(("hf://", "https://", "http://"))
 
 
 def shown(location: str) -> str:
-    """A location without the login or signature that a URL may hold."""
+    """A location without a URL's login and query, where signed links keep their secrets."""
     if not is_remote(location):
         return location
-    from ckpt_tool.storage.remote import without_secrets
+    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", location, flags=re.DOTALL)
 
-    return without_secrets(location)
+
+def require_inside(store: Store, name: str) -> None:
+    """Refuse a name, read from `store`, that would lead out of its folder."""
+    path = PureWindowsPath(name)  # splits at both kinds of slash, and knows drives
+    if not path.parts or path.anchor or ".." in path.parts or "\0" in name:
+        raise corrupt(store.name, f"it names {name!r}, which is not a file inside its folder")

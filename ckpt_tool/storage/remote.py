@@ -1,17 +1,19 @@
 """A file behind a URL, read in ranges."""
 
 import posixpath
-import re
 import threading
 from collections.abc import Callable
 from urllib.parse import quote
 
+import xxhash
+
 from ckpt_tool.core.errors import truncated
 from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Store
-from ckpt_tool.storage import hub
-from ckpt_tool.storage.stores import require_inside
-from ckpt_tool.storage.web import Address, get_range
+from ckpt_tool.storage import hub, watch
+from ckpt_tool.storage.address import Address
+from ckpt_tool.storage.locations import require_inside, shown
+from ckpt_tool.storage.web import Reply, get_range
 
 FIRST_READ = 64 * 1024
 """Holds the header of a model with some 500 tensors, and is the least that any request asks for."""
@@ -23,11 +25,6 @@ def open_remote(url: str) -> Store:
     if reference := hub.as_reference(url):
         return _open_on_hub(*hub.resolve(reference))
     return _open_on_web(url)
-
-
-def without_secrets(url: str) -> str:
-    """The URL less its login and its query, where signed links keep their tokens."""
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", url, flags=re.DOTALL)
 
 
 def _open_on_hub(commit: hub.Commit, path: str) -> Store:
@@ -43,7 +40,7 @@ def _open_on_web(url: str) -> Store:
     def beside(name: str) -> Store:
         return _open_on_web(f"{path.rpartition('/')[0]}/{quote(name)}{mark}{query}")
 
-    return RemoteFile(Address(url, without_secrets(url)), beside)
+    return RemoteFile(Address(url, shown(url)), beside)
 
 
 class RemoteFile:
@@ -53,11 +50,16 @@ class RemoteFile:
         first = get_range(address, 0, FIRST_READ)
         self.name = address.shown
         self.size = first.total
-        self._etag = first.etag
+        self._version = first.version
         self._address = address
         self._beside = beside
         self._windows = [(0, first.content)]
         self._lock = threading.Lock()
+        self._digests: dict[tuple[int, int], bytes] = {}
+        """Of each range that was read, where the server's headers would not show a change."""
+        self._keeps_digests = watch.is_watching() and not first.version.is_telling
+        self._remember(0, first.content)
+        watch.watch(self.name, self._is_unchanged)
 
     def __repr__(self) -> str:
         return f"RemoteFile({self.name!r})"
@@ -98,7 +100,25 @@ class RemoteFile:
                 ahead = 2 * len(content)
         length = min(max(wanted, ahead), LARGEST_READ, self.size - offset)
         reply = get_range(self._address, offset, offset + length)
-        if reply.total != self.size or (reply.etag and self._etag and reply.etag != self._etag):
+        if not (self._is_same_file(reply) and self._remember(offset, reply.content)):
             raise self._address.error("the file changed on the server while it was being read", "Try again.")
         self._windows = [(offset, reply.content), *self._windows[: _WINDOWS_KEPT - 1]]
         return self._windows[0]
+
+    def _is_same_file(self, reply: Reply) -> bool:
+        return reply.total == self.size and not reply.version.differs_from(self._version)
+
+    def _remember(self, offset: int, content: bytes) -> bool:
+        """False if these bytes were read before, and were others then."""
+        if not self._keeps_digests:
+            return True
+        digest = xxhash.xxh3_128_digest(content)
+        return self._digests.setdefault((offset, offset + len(content)), digest) == digest
+
+    def _is_unchanged(self) -> bool:
+        """One more request where the headers tell, and otherwise every range once more."""
+        for start, stop in list(self._digests) or [(0, min(self.size, FIRST_READ))]:
+            reply = get_range(self._address, start, max(stop, 1))
+            if not (self._is_same_file(reply) and self._remember(start, reply.content)):
+                return False
+        return True

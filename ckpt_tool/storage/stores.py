@@ -4,30 +4,27 @@ import io
 import os
 import stat
 import threading
-from pathlib import PureWindowsPath
 
-from ckpt_tool.core.errors import CkptError, corrupt, from_os_error, truncated
+from ckpt_tool.core.errors import CkptError, from_os_error, truncated
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Store
+from ckpt_tool.storage import watch
+from ckpt_tool.storage.locations import is_remote, require_inside, shown
 
-
-def is_remote(location: str) -> bool:
-    return location.startswith(("hf://", "https://", "http://"))
+_INSTALL_HINT = "Install ckpt again with its `remote` extra. In its source folder:\n  pip install '.[remote]'"
 
 
 def open_store(location: str) -> Store:
-    if is_remote(location):
+    """Open an input. While output is being made, it is watched for changes."""
+    if not is_remote(location):
+        watch.watch_file(location)
+        return LocalFile(location)
+    try:
         from ckpt_tool.storage.remote import open_remote
-
-        return open_remote(location)
-    return LocalFile(location)
-
-
-def require_inside(store: Store, name: str) -> None:
-    """Refuse a name, read from `store`, that would lead out of its folder."""
-    path = PureWindowsPath(name)  # splits at both kinds of slash, and knows drives
-    if not path.parts or path.anchor or ".." in path.parts or "\0" in name:
-        raise corrupt(store.name, f"it names {name!r}, which is not a file inside its folder")
+    except ImportError:
+        message = "reading a URL needs libraries that are not installed"
+        raise CkptError(message, hint=_INSTALL_HINT, place=Place(shown(location))) from None
+    return open_remote(location)
 
 
 class LocalFile:
@@ -90,7 +87,11 @@ class LocalFile:
 
     def sibling(self, name: str) -> Store:
         require_inside(self, name)
-        return LocalFile(os.path.join(os.path.dirname(self.name), name))
+        path = os.path.join(os.path.dirname(self.name), name)
+        watch.note_shard(self.name)
+        watch.note_shard(path)
+        watch.watch_file(path)
+        return LocalFile(path)
 
 
 class InMemory:

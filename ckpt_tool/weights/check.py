@@ -65,10 +65,14 @@ def _way_out(result: Diff, inputs: Inputs) -> WayOut:
 def _scan(inputs: Inputs) -> list[Finding]:
     from ckpt_tool.weights.values import scan
 
+    request = inputs.request
     try:
-        return scan(inputs.source, inputs.request.verdict.ignored, inputs.request.progress)
+        findings = scan(inputs.source, request.verdict.ignored, request.progress)
+        if request.state:
+            findings += request.state.scan(inputs.source)
     except VerdictError as error:
         return error.findings
+    return findings
 
 
 def _with_incompatibilities_now(inputs: Inputs) -> Checkpoint:

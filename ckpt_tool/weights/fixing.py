@@ -8,7 +8,7 @@ from ckpt_tool.compare.tensors import Comparison, compare
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.finding import has_errors
 from ckpt_tool.core.grading import lowered
-from ckpt_tool.core.wording import command, plural
+from ckpt_tool.core.wording import as_path, command, plural
 from ckpt_tool.rules import model
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.printing import to_flags, to_toml
@@ -101,7 +101,7 @@ def _saving_command(inputs: Inputs, flags: list[str] | None, rules_file: str) ->
     assert request.against
     if flags is None:
         flags = [*as_flags(request.rules, *RULE_FLAGS, "from_"), *as_flags(request.verdict, "ignore", "values")]
-    sides = [inputs.source.location, request.against.location]
+    sides = [as_path(inputs.source.location), as_path(request.against.location)]
     return command("ckpt", "diff", *sides, *flags, *as_flags(inputs.model_options), "--save-rules", rules_file)
 
 
@@ -111,7 +111,7 @@ def _checking_command(inputs: Inputs, rules_file: str) -> str:
     words = ["-r", rules_file, "--against", request.against.location, *as_flags(inputs.model_options)]
     words += as_flags(request.rules, "from_")
     words += as_flags(request.verdict, "ignore")
-    return command("ckpt", "check", inputs.source.location, *words)
+    return command("ckpt", "check", as_path(inputs.source.location), *words)
 
 
 def _caveats(suggested: model.RuleSet, after: Comparison, rules_file: str) -> str:

@@ -8,8 +8,7 @@ from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.version import NEWEST, BurnVersion
 from ckpt_tool.rules.apply import Applied, apply_rules, was_applied
 from ckpt_tool.rules.model import RuleSet
-from ckpt_tool.storage.locations import shown
-from ckpt_tool.storage.stores import is_remote
+from ckpt_tool.storage.locations import is_remote, shown
 from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.options import ModelOptions, RuleOptions, VerdictOptions, WriteOptions

@@ -17,6 +17,8 @@ def inspect_weights(source: Weights, patterns: Sequence[str], request: Request) 
         _keep_matches(result, patterns)
     if request.verdict.values:
         _add_values(result, request)
+        if request.state:
+            result.findings += request.state.scan(result.checkpoint)
     return result
 
 

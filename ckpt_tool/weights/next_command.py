@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
-from ckpt_tool.core.wording import command
+from ckpt_tool.core.wording import as_path, command
 from ckpt_tool.storage.free_names import free_file_name, free_folder_name
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.options import as_flags
@@ -31,7 +31,7 @@ def remap_command(inputs: Inputs, rule_flags: Sequence[str], *, against: bool = 
         words += ["-o", inputs.destination.path, *as_flags(inputs.destination.options, "force")]
     else:
         words += ["-o", _suggested_out(inputs, ports)]
-    return command("ckpt", "remap", source.location, *words)
+    return command("ckpt", "remap", as_path(source.location), *words)
 
 
 def _needs_burn_flag(inputs: Inputs) -> bool:

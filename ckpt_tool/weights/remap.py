@@ -5,7 +5,7 @@ from ckpt_tool.core.checkpoint import Convention
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place
 from ckpt_tool.core.grading import lowered
-from ckpt_tool.storage.atomic import require_free
+from ckpt_tool.storage.destination import prepare_file
 from ckpt_tool.weights.findings.file import WayOut, file_findings
 from ckpt_tool.weights.inputs import Destination, Inputs, open_inputs
 from ckpt_tool.weights.records import require_names
@@ -25,7 +25,7 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
     """Write SOURCE as it is after the rules, unless the plan has an error."""
     out, options = destination
     output = output_for(out)
-    objections = _objections(destination)
+    destination_notes = prepare_file(out, force=options.force, dry_run=options.dry_run)
     if not options.dry_run and (isinstance(source, Crate) or not source.has_data):
         hint = "Name the checkpoint itself, or add --dry-run to see the plan."
         raise CkptError("this describes tensors, but holds no bytes to write", hint=hint, place=Place(source.location))
@@ -41,8 +41,9 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
         if error.code not in REFUSALS_WHILE_WRITING:
             raise
         result.findings += error.findings
+    result.notes += destination_notes
     if options.dry_run:
-        result.notes += [*objections, DRY_RUN_NOTE]
+        result.notes.append(DRY_RUN_NOTE)
     return result
 
 
@@ -68,17 +69,6 @@ def plan(inputs: Inputs, out: str, output: Output) -> Remap:
     others = [found for found in findings if found not in failed_rules]
     result.findings = [*failed_rules, *lowered(others, verdict.allow)]
     return result
-
-
-def _objections(destination: Destination) -> list[str]:
-    """What stops the real run is only a note in a dry one."""
-    try:
-        require_free(destination.path, force=destination.options.force)
-    except CkptError as error:
-        if not destination.options.dry_run:
-            raise
-        return [f"The real run would stop at {destination.path}: {error.message}. {error.hint}"]
-    return []
 
 
 def _unreadable(inputs: Inputs, out: str, output: Output, loader: Loader) -> list[Finding]:

@@ -43,6 +43,8 @@ class StateHandler(NamedTuple):
     """Takes the state, the rules, and whether a cast may overflow."""
     judge: Callable[[Checkpoint, Checkpoint], tuple[list[Finding], list[str]]]
     """Gives the findings and notes for the state beside a model."""
+    scan: Callable[[Checkpoint], list[Finding]]
+    """What `--values` shows of state, beyond NaN and infinity."""
 
 
 class Request(NamedTuple):

@@ -11,7 +11,8 @@ from ckpt_tool.core.tensor import Span, Tensor
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats import burnpack, safetensors
 from ckpt_tool.formats.layout import Layout
-from ckpt_tool.storage.stores import LocalFile, is_remote
+from ckpt_tool.storage.locations import is_remote
+from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.weights.options import Progress
 
 

@@ -51,7 +51,10 @@ def test_an_old_run_fails_once_and_the_command_that_it_prints_mends_it():
     command = unreadable["hint"].splitlines()[-1].split()
     assert command == ["ckpt", "remap", "old", "-o", "old-new"]
     run(*command[1:])
-    assert codes(report("check", "old-new", "--strict", "--values")) == []
+    assert codes(report("check", "old-new", "--strict")) == []
+    # This Learner saved in half precision.
+    [flushed] = report("check", "old-new", "--values")["findings"]
+    assert (flushed["level"], flushed["names"]) == ("warning", ["momentum.moment_2"])
 
 
 def test_an_old_run_passes_for_its_own_release():

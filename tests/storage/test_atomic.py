@@ -11,7 +11,8 @@ import pytest
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.storage import system
-from ckpt_tool.storage.atomic import new_file, new_folder, require_free, write_text
+from ckpt_tool.storage.atomic import new_file, require_free, write_text
+from ckpt_tool.storage.folders import new_folder
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, links or signals")
 
@@ -161,8 +162,24 @@ def test_a_folder_is_replaced_whole_or_not_at_all(out):
         raise ValueError
     assert listing(out.parent) == {"out": {"old": b"1"}}
     with new_folder(str(out), force=True) as folder:
+        Path(folder, "old").write_text("2")
         Path(folder, "new").write_text("2")
-    assert listing(out.parent) == {"out": {"new": b"2"}}
+    assert listing(out.parent) == {"out": {"old": b"2", "new": b"2"}}
+
+
+def test_a_folder_that_gains_a_file_meanwhile_is_not_replaced(out):
+    out.mkdir()
+    with pytest.raises(CkptError, match="something else: theirs"), new_folder(str(out), force=True) as folder:
+        Path(folder, "new").write_text("2")
+        (out / "theirs").write_text("1")
+    assert listing(out.parent) == {"out": {"theirs": b"1"}}
+
+
+def test_an_error_inside_a_new_folder_names_the_folder_that_was_asked_for(out):
+    with pytest.raises(CkptError) as caught, new_folder(str(out), force=False) as folder:
+        write_text(os.path.join(folder, "absent", "file"), "", force=False)
+    assert caught.value.place.file == str(out / "absent" / "file")
+    assert ".ckpt-" not in str(caught.value)
 
 
 def test_a_folder_that_appears_meanwhile_is_not_replaced(out):
@@ -178,6 +195,7 @@ def test_the_old_folder_comes_back_if_the_new_one_cannot_take_its_place(tmp_path
     (out / "old").touch()
     monkeypatch.setattr(system, "exchange", lambda a, b: False)
     with pytest.raises(CkptError, match="cannot write"), new_folder(str(out), force=True) as folder:
+        Path(folder, "old").write_text("new")
         monkeypatch.setattr(os, "rename", lambda a, b: unsupported() if a == folder else rename(a, b))
     assert listing(tmp_path) == {"out": {"old": b""}}
 

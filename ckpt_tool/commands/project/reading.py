@@ -16,7 +16,7 @@ from ckpt_tool.core.text import read_text
 from ckpt_tool.core.toml import Table, parse_toml
 from ckpt_tool.core.wording import did_you_mean
 from ckpt_tool.runs.folder import is_run
-from ckpt_tool.storage.stores import is_remote
+from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.token_ids.check import Request
 from ckpt_tool.weights.inputs import load_rule_sets
 from ckpt_tool.weights.options import RULE_FLAGS

@@ -9,6 +9,7 @@ from ckpt_tool.rules.apply import Applied
 from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.optimizer.following import apply_to_optimizer
+from ckpt_tool.runs.optimizer.moments import flushed_moments
 from ckpt_tool.runs.optimizer.state import states_by_id
 from ckpt_tool.weights.request import StateHandler
 
@@ -31,4 +32,4 @@ def _judge(state: Checkpoint, model: Checkpoint) -> tuple[list[Finding], list[st
     return [], [f"The state of {plural(len(states), 'parameter')} matches by id and by shape."]
 
 
-STATE_HANDLER = StateHandler(_apply_rules, _judge)
+STATE_HANDLER = StateHandler(_apply_rules, _judge, flushed_moments)

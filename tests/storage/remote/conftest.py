@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
+from huggingface_hub import constants
 
 from ckpt_tool.storage import web
 
@@ -25,6 +26,9 @@ class Server(ThreadingHTTPServer):
         self.bytes_sent = 0
         self.faults = []
         """One for each coming request: a status, or the name of a way to misbehave. The last one lasts."""
+        self.fault_headers = {}
+        self.validators = lambda content: {"ETag": f'"{zlib.crc32(content)}"'}
+        self.before_request = lambda: None
         self.stopping = threading.Event()
 
     def publish(self, repository, files, commit="a" * 40, revision="main"):
@@ -43,18 +47,19 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, path = self.server, unquote(urlsplit(self.path).path)
         server.requests.append((self.path, self.headers))
+        server.before_request()
         fault = server.faults.pop(0) if len(server.faults) > 1 else next(iter(server.faults), None)
         if fault == "silence":
             server.stopping.wait(10)
         elif path in server.redirects:
             self.answer(302, b"", {"Location": server.redirects[path]})
         elif isinstance(fault, int) or path not in server.files:
-            self.answer(fault if isinstance(fault, int) else 404, b"no", {})
+            self.answer(fault if isinstance(fault, int) else 404, b"no", server.fault_headers)
         else:
             self.send_file(server.files[path], fault)
 
     def send_file(self, content, fault):
-        headers = {"ETag": f'"{zlib.crc32(content)}"'} | ({"Content-Type": "text/html"} if fault == "page" else {})
+        headers = self.server.validators(content) | ({"Content-Type": "text/html"} if fault == "page" else {})
         asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         if not asked or fault == "no ranges":
             self.answer(200, content, headers)
@@ -100,5 +105,7 @@ def server(start_server, monkeypatch, tmp_path):
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     monkeypatch.setenv("HF_ENDPOINT", running.url)
     monkeypatch.setenv("HF_TOKEN", "hf_made_up_secret")
-    monkeypatch.setattr(web, "RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr(web, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
     return running

@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 from ckpt_tool.core.errors import CkptError
@@ -93,9 +91,3 @@ def test_offline_mode_sends_nothing(server, monkeypatch):
     with pytest.raises(CkptError, match="HF_HUB_OFFLINE"):
         open_remote("hf://me/net")
     assert server.requests == []
-
-
-def test_without_the_extra_the_message_says_how_to_install_it(server, monkeypatch):
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(CkptError, match=r"\[remote\]"):
-        open_remote("hf://me/net")

@@ -1,5 +1,4 @@
 import random
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -110,8 +109,3 @@ def test_a_sibling_keeps_the_query_and_stays_in_the_folder(server, url):
     assert server.requests[-1][0] == "/files/v1/part%20%232?key=1"
     with pytest.raises(CkptError, match="not a file inside its folder"):
         store.sibling("../other")
-
-
-def test_without_the_extra_the_message_says_how_to_install_it(url, monkeypatch):
-    monkeypatch.setitem(sys.modules, "aiohttp", None)
-    assert "[remote]" in refusal(url)

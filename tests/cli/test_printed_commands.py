@@ -1,0 +1,45 @@
+"""A printed command runs as it is printed, and writes where the user keeps files."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from tests.kit import CKPT, FIXTURES, NET, report
+
+V2 = FIXTURES / "burn/0.22/net_v2.bpk"
+
+
+@pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs a POSIX shell")
+@pytest.mark.parametrize(
+    ("name", "encoding", "shell"),
+    [
+        ("a\u3000b".encode(), "utf-8", "sh"),
+        (b"a\tb it's", "utf-8", "sh"),
+        (b"-x", "utf-8", "sh"),
+        (b"caf\xe9 100%", "utf-8", "sh"),
+        ("caf\xe9 \u2713".encode(), "ascii", "sh"),
+        (b"two\nlines", "utf-8", "bash"),
+    ],
+)
+def test_for_any_path(tmp_path, name, encoding, shell):
+    shutil.copy(NET, os.fsencode(tmp_path) + b"/" + name + b".bpk")
+    environment = os.environ | {"PYTHONIOENCODING": encoding}
+    shown = subprocess.run(
+        [*CKPT, "diff", "--", name + b".bpk", V2], cwd=tmp_path, env=environment, capture_output=True
+    ).stdout
+    (arguments,) = re.findall(rb"(?m)^  ckpt (remap .*)$", shown)
+    subprocess.run([shell, "-c", shlex.join(CKPT).encode() + b" " + arguments], cwd=tmp_path, check=True)
+    assert sorted(os.listdir(os.fsencode(tmp_path))) == [name + b".bpk", name + b".new.bpk"]
+
+
+def test_the_suggested_file_is_not_inside_the_hubs_cache(tmp_path, monkeypatch):
+    snapshot = tmp_path / "cache/models--me--net/snapshots/0a1b"
+    snapshot.mkdir(parents=True)
+    shutil.copy(NET, snapshot / "net.bpk")
+    monkeypatch.chdir(tmp_path)
+    (command,) = report("diff", snapshot / "net.bpk", V2, exits=1)["commands"]
+    assert command.endswith(" -o net.new.bpk")
