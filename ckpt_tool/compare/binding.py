@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import product
 from typing import Any
 
-from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
+from ckpt_tool.core.checkpoint import Checkpoint, ModuleFacts, Unchecked
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import is_index, join, parent, prefixes
@@ -75,6 +75,7 @@ class _Binder:
         self.modules: dict[str, str] = {}
         self.variants: set[str] = set()
         self.settings: dict[str, Any] = {}
+        self.facts: dict[str, ModuleFacts] = {}
         self.places: dict[str, Place] = {}
         self.unchecked: list[Unchecked] = []
         self.absent_lists: list[str] = []
@@ -98,6 +99,8 @@ class _Binder:
             case Branch(type_name, members, settings, is_enum, is_tuple):
                 self.modules |= {path: type_name} if type_name else {}
                 self.settings |= {path: settings} if settings else {}
+                if schema.facts:
+                    self.facts[path] = schema.facts
                 for member in members:
                     member = member._replace(name="") if is_tuple and not self.numbers_tuples else member
                     self._member(member, path, seen, type_name or layer, place, is_enum)
@@ -193,6 +196,7 @@ def bind(
         modules=binder.modules,
         variants=frozenset(binder.variants),
         settings=binder.settings,
+        facts=binder.facts,
         places=binder.places,
         unchecked=tuple(binder.unchecked),
     )

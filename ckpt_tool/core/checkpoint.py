@@ -53,6 +53,17 @@ class Incompatibility(NamedTuple):
         return (self.since is None or burn >= self.since) and (self.before is None or burn < self.before)
 
 
+class ModuleFacts(NamedTuple):
+    """What only the source shows of a module, and what a port depends on."""
+
+    is_custom: bool = False
+    """Its type is not Burn's, whatever it is called."""
+    bare_tensors: tuple[tuple[str, Place], ...] = ()
+    """Its `Tensor` fields, which Burn neither saves nor loads."""
+    rotary_width: int | None = None
+    """How many channels Burn's RotaryEncoding turns."""
+
+
 class Checkpoint(NamedTuple):
     location: str
     """The path or URL as the user gave it."""
@@ -83,6 +94,7 @@ class Checkpoint(NamedTuple):
     """JSON values that change a layer's output but no tensor, such as `{"stride": [2, 2], "layout": "Col"}`."""
     places: Mapping[str, Place] = _EMPTY
     """The field that declares each module; for the whole model, its struct."""
+    facts: Mapping[str, ModuleFacts] = _EMPTY
     unchecked: tuple[Unchecked, ...] = ()
     outline: Callable[[BurnVersion], Any] | None = None
     """Gives the `core.outline` of the record that a release would save."""

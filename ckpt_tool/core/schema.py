@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from ckpt_tool.core.checkpoint import ModuleFacts
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import join
@@ -74,6 +75,7 @@ class Branch(NamedTuple):
     is_tuple: bool = False
     open_settings: tuple[str, ...] = ()
     """Those of a Burn layer whose values are not known."""
+    facts: ModuleFacts | None = None
 
 
 class OpenList(NamedTuple):

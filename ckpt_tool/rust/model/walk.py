@@ -38,6 +38,7 @@ from ckpt_tool.rust.interpreter.values import (
     Value,
     type_of,
 )
+from ckpt_tool.rust.model.facts import module_facts
 from ckpt_tool.rust.serde.writing import NotKnown, to_json
 from ckpt_tool.rust.syntax import Node
 from ckpt_tool.serde.types import Json
@@ -222,7 +223,8 @@ class Walker:
                 constants[name] = value
         settings, lacking = self._settings(record, definition, constants)
         self.lacks_settings |= bool(lacking)
-        return Branch(definition.name, tuple(members), settings, definition.is_enum, open_settings=lacking)
+        facts = module_facts(record, definition, types)
+        return Branch(definition.name, tuple(members), settings, definition.is_enum, open_settings=lacking, facts=facts)
 
     def _settings(
         self, record: Record, definition: TypeDef, constants: dict[str, Value]
