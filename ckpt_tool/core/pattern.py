@@ -79,6 +79,13 @@ class Pattern:
     def __hash__(self) -> int:
         return hash(self.text)
 
+    @property
+    def longest_text(self) -> str:
+        """The longest run of characters that every matching name holds."""
+        if not self._parts:
+            return self.text
+        return max((part.text for part in self._parts if part.kind is Kind.TEXT), key=len, default="")
+
     def match(self, name: str) -> Match | None:
         """How the name divides, or None if it does not match."""
         if not self._parts:

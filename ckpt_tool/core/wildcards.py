@@ -49,7 +49,7 @@ def search(parts: Sequence[Part], name: str) -> list[str] | None:
     """What each part matched, if together they match whole segments from the start of `name`."""
     capture_index = {part.text: index for index, part in enumerate(parts) if part.kind is Kind.CAPTURE}
     repeated = [capture_index[part.text] for part in parts if part.kind is Kind.REPEAT]
-    tried = set()
+    tried: set[tuple[object, ...]] = set()
     pending = [_State(0, (0,))]
     while pending:
         position, starts = state = pending.pop()

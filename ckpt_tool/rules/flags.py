@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from ckpt_tool.core.errors import InvalidValueError
 from ckpt_tool.core.pattern import Pattern
 from ckpt_tool.rules import model
-from ckpt_tool.rules.parsing import checked_regex, rename_pair, writable_dtype
+from ckpt_tool.rules.fields import rename_pair, writable_dtype
+from ckpt_tool.rules.verbs.names import checked_regex
 
 
 def from_flags(drop: Sequence[str], rename: Sequence[str], regex: Sequence[str], cast: Sequence[str]) -> model.RuleSet:
+    """The rules in the order in which flags run, whatever their order on the command line."""
     rules: list[model.Rule] = []
     if "" in drop:  # an unset shell variable must not drop everything
         raise InvalidValueError("drop", "has an empty pattern", hint="Name some tensors, as in --drop head.")

@@ -1,7 +1,7 @@
 """Rules as plain values: one class a verb, with the fields that it has in a rules file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from ckpt_tool.core.checkpoint import Convention
@@ -12,6 +12,8 @@ from ckpt_tool.core.pattern import Pattern, Template
 
 @dataclass(frozen=True, kw_only=True)
 class Rule:
+    """What all rules have. A verb is its class's name in lower case, and holds the class's first field."""
+
     optional: bool = False
     """It may match nothing."""
     undecided: bool = False
@@ -22,60 +24,90 @@ class Rule:
     lines: Mapping[str, Place] = field(default_factory=dict, compare=False)
     """Where each pattern is written, if not at `place`."""
 
+    @property
+    def verb(self) -> str:
+        """As a rules file spells it."""
+        return type(self).__name__.lower()
+
+    @classmethod
+    def field_names(cls) -> list[str]:
+        """The fields of this verb alone. Digests in users' files depend on their names, order and defaults."""
+        return [item.name for item in fields(cls) if not item.kw_only]
+
 
 @dataclass(frozen=True)
 class Rename(Rule):
+    """Give tensors new names, all at once."""
+
     pairs: tuple[tuple[Pattern, Template], ...]
 
 
 @dataclass(frozen=True)
 class Regex(Rule):
+    """Rename as Burn's `KeyRemapper` does."""
+
     regex: str
     to: str
 
 
 @dataclass(frozen=True)
 class Renumber(Rule):
+    """Close the gaps in the indices directly below the pattern, or shift them."""
+
     pattern: Pattern
     shift: int | None = None
 
 
 @dataclass(frozen=True)
 class Copy(Rule):
+    """Add a second tensor with the same values."""
+
     pattern: Pattern
     to: Template
 
 
 @dataclass(frozen=True)
 class Drop(Rule):
+    """Remove what matches."""
+
     patterns: tuple[Pattern, ...]
 
 
 @dataclass(frozen=True)
 class Keep(Rule):
+    """Remove all but what matches."""
+
     patterns: tuple[Pattern, ...]
 
 
 @dataclass(frozen=True)
 class Cast(Rule):
+    """Convert values to another dtype of their kind."""
+
     patterns: tuple[Pattern, ...]
     to: DType
 
 
 @dataclass(frozen=True)
 class Transpose(Rule):
+    """Swap a matrix's axes, or put more axes in the order of `axes`."""
+
     patterns: tuple[Pattern, ...]
     axes: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Reshape(Rule):
+    """Give the same values another shape, in which one size may be -1."""
+
     pattern: Pattern
     shape: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Split(Rule):
+    """Cut a tensor into parts along an axis."""
+
     pattern: Pattern
     into: tuple[Template, ...]
     axis: int = 0
@@ -87,6 +119,8 @@ class Split(Rule):
 
 @dataclass(frozen=True)
 class Concat(Rule):
+    """Join tensors along an axis."""
+
     patterns: tuple[Pattern, ...]
     to: Template
     axis: int = 0
@@ -100,6 +134,8 @@ class Concat(Rule):
 
 @dataclass(frozen=True)
 class Fill(Rule):
+    """Add a tensor that holds one value throughout."""
+
     name: Template
     shape: tuple[int, ...]
     dtype: DType = DType.F32
@@ -108,6 +144,8 @@ class Fill(Rule):
 
 @dataclass(frozen=True)
 class Grow(Rule):
+    """Lengthen an axis, keeping the old entries."""
+
     pattern: Pattern
     size: int
     axis: int = 0
@@ -129,6 +167,8 @@ class Rotary(Rule):
 
 @dataclass(frozen=True)
 class Add(Rule):
+    """Add a number or another tensor to the values."""
+
     patterns: tuple[Pattern, ...]
     value: int | float | Template
     """A number, or the name of another tensor, which is used up."""
@@ -136,11 +176,15 @@ class Add(Rule):
 
 @dataclass(frozen=True)
 class Scale(Rule):
+    """Multiply by a number, or by a scale for the whole tensor, for each row or for each block."""
+
     patterns: tuple[Pattern, ...]
     by: int | float | Template
     """A number, or the name of a tensor of scales, which is used up."""
     block: tuple[int, ...] | None = None
     """How many entries along each axis share one scale. Needed where the blocks do not divide the tensor."""
+    zero: Template | None = None
+    """The name of a tensor of zero points, which are subtracted first."""
 
 
 @dataclass(frozen=True)

@@ -1,72 +1,128 @@
-"""Carry what is known about a model's modules, such as their settings, through a rule that moves tensors."""
+"""Carry what is known about a model's modules, such as their settings, through the rules that move tensors.
 
-from collections.abc import Mapping
-from typing import TypeVar
+A module goes where all its tensors go, is gone if they are all dropped, and otherwise stays. One without tensors,
+such as a pooling layer, is renamed by its own path or else follows its parent.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.names import join, parent, prefixes
-from ckpt_tool.core.pattern import PatternSet
+from ckpt_tool.core.pattern import Pattern, PatternSet, escape
 from ckpt_tool.rules import model
-from ckpt_tool.rules.step import Step
+from ckpt_tool.rules.name_index import NameIndex
+from ckpt_tool.rules.workspace import Change
 
-T = TypeVar("T")
-
-
-def follow_modules(checkpoint: Checkpoint, step: Step) -> Checkpoint:
-    paths = {*checkpoint.settings, *checkpoint.modules, *checkpoint.places, *checkpoint.variants}
-    paths.update(each.path for each in checkpoint.unchecked)
-    if not paths or not isinstance(step.rule, (model.Rename, model.Regex, model.Renumber, model.Drop, model.Keep)):
-        return checkpoint
-    moves = _moves_of_tensors(step)
-    moves |= _moves_by_name(step.rule, paths - moves.keys(), moves)
-
-    def rekeyed(by_path: Mapping[str, T]) -> dict[str, T]:
-        # A module that moves takes the place of one that stayed.
-        staying_first = sorted(by_path, key=lambda path: moves[path] != path)
-        return {new: by_path[path] for path in staying_first if (new := moves[path]) is not None}
-
-    return checkpoint._replace(
-        settings=rekeyed(checkpoint.settings),
-        modules=rekeyed(checkpoint.modules),
-        places=rekeyed(checkpoint.places),
-        variants=frozenset(rekeyed(dict.fromkeys(checkpoint.variants))),
-        unchecked=tuple(each._replace(path=moves[each.path] or each.path) for each in checkpoint.unchecked),
-    )
+Moves = dict[str, str | None]
+"""The new path of each module that moves, or None if it is gone."""
 
 
-def _moves_of_tensors(step: Step) -> dict[str, str | None]:
-    """A module goes where all its tensors go, is gone (None) if they are all dropped, and otherwise stays."""
-    renamed = {change.sources[0]: change.results[0][0] if change.results else None for change in step.changes}
-    homes: dict[str, set[str]] = {}
-    for name in step.tensors:
-        new = renamed.get(name, name)
-        for path in prefixes(name):
-            found = homes.setdefault(path, set())
-            suffix = name[len(path) :].lstrip(".")
-            if new is None:
-                continue
-            if path == parent(name):
-                found.add(parent(new))
-            else:
-                found.add(
-                    new.removesuffix(suffix).rstrip(".") if f".{new}".endswith(f".{suffix}") or not suffix else path
-                )
-    return {path: (found.pop() if len(found) == 1 else path) if found else None for path, found in homes.items()}
+class ModuleFacts:
+    """A checkpoint's facts that are keyed by a module's path."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._settings = dict(checkpoint.settings)
+        self._types = dict(checkpoint.modules)
+        self._places = dict(checkpoint.places)
+        self._variants = dict.fromkeys(checkpoint.variants)
+        self._unchecked = checkpoint.unchecked
+        self._tables: tuple[dict[str, Any], ...] = (self._settings, self._types, self._places, self._variants)
+        self._paths = {path for table in self._tables for path in table} | {part.path for part in self._unchecked}
+        self._index = NameIndex(self._paths)
+        self._tensors_below = _count_below(checkpoint.tensors if self._paths else ())
+
+    def onto(self, checkpoint: Checkpoint) -> Checkpoint:
+        """The checkpoint with the facts as they now stand."""
+        if not self._tensors_below and not self._paths:
+            return checkpoint
+        return checkpoint._replace(
+            settings=self._settings,
+            modules=self._types,
+            places=self._places,
+            variants=frozenset(self._variants),
+            unchecked=self._unchecked,
+        )
+
+    def follow(self, rule: model.Rule, changes: Sequence[Change], *, moves_modules: bool) -> None:
+        """Take in one rule's changes."""
+        if not self._paths:
+            return
+        leaving = _count_below({source for change in changes for source in change.sources})
+        if moves_modules:
+            moves = self._moves_with_tensors(changes, leaving)
+            self._move(moves | self._moves_with_parents(moves) | dict(self._moves_by_name(rule)))
+        self._tensors_below.subtract(leaving)
+        self._tensors_below.update(_count_below(name for change in changes for name, _ in change.results))
+
+    def _moves_with_tensors(self, changes: Sequence[Change], leaving: Mapping[str, int]) -> Moves:
+        homes: dict[str, set[str]] = {
+            path: set() for path, count in leaving.items() if count >= self._tensors_below[path]
+        }
+        for change in changes:
+            for new, _ in change.results:
+                for path in prefixes(change.sources[0]):
+                    if path in homes:
+                        homes[path].add(_home(path, change.sources[0], new))
+        return {
+            path: min(found, default=None) for path, found in homes.items() if len(found) <= 1 and path not in found
+        }
+
+    def _moves_with_parents(self, moves: Moves) -> Moves:
+        following: Moves = {}
+        for path in self._without_tensors([Pattern(escape(moved)) for moved in moves]):
+            owner = next((prefix for prefix in reversed(list(prefixes(path))) if self._tensors_below[prefix]), None)
+            if owner is not None and owner in moves:
+                home = moves[owner]
+                following[path] = None if home is None else join(home, path[len(owner) :].lstrip("."))
+        return following
+
+    def _moves_by_name(self, rule: model.Rule) -> Iterator[tuple[str, str]]:
+        if isinstance(rule, model.Rename):
+            patterns = [old for old, _ in rule.pairs]
+            index = PatternSet(patterns)
+            for path in self._without_tensors(patterns):
+                for position, match in index.matches(path):
+                    yield path, rule.pairs[position][1].fill(match)
+        elif isinstance(rule, model.Regex):
+            from ckpt_tool.rules.regex.translation import RustRegex
+
+            regex = RustRegex(rule.regex, rule.to)
+            for path in self._without_tensors([Pattern("")]):
+                if regex.spans(f"{path}."):
+                    yield path, regex.replace_all(f"{path}.").rstrip(".")
+
+    def _without_tensors(self, patterns: list[Pattern]) -> list[str]:
+        """The modules that have no tensors and may match."""
+        candidates = self._index.candidates(patterns)
+        return [path for path in (self._paths if candidates is None else candidates) if not self._tensors_below[path]]
+
+    def _move(self, moves: Moves) -> None:
+        """A module that moves takes the place of one that stayed."""
+        moves = {old: moves[old] for old in sorted(moves) if old in self._paths}
+        for table in self._tables:
+            taken = [(new, table.pop(old)) for old, new in moves.items() if old in table]
+            table.update((new, fact) for new, fact in taken if new is not None)
+        self._unchecked = tuple(part._replace(path=moves.get(part.path) or part.path) for part in self._unchecked)
+        for old in moves:
+            self._paths.remove(old)
+            self._index.remove(old)
+        for path in (*moves.values(), *(part.path for part in self._unchecked)):
+            if path is not None:
+                self._paths.add(path)
+                self._index.add(path)
 
 
-def _moves_by_name(rule: model.Rule, paths: set[str], known: Mapping[str, str | None]) -> dict[str, str | None]:
-    """A module without tensors, such as a pooling layer, is renamed by its own path or else follows its parent."""
-    moves: dict[str, str | None] = {}
-    for path in paths:
-        owner = next((each for each in reversed(list(prefixes(path))) if each in known), None)
-        home = path if owner is None else known[owner]
-        moves[path] = home if home is None or owner is None else join(home, path[len(owner) :].lstrip("."))
-    if isinstance(rule, model.Rename):
-        index = PatternSet(old for old, _ in rule.pairs)
-        moves |= {path: rule.pairs[i][1].fill(match) for path in paths for i, match in index.matches(path)}
-    elif isinstance(rule, model.Regex):
-        from ckpt_tool.rules.regex.translation import RustRegex
+def _count_below(names: Iterable[str]) -> Counter[str]:
+    return Counter(path for name in names for path in prefixes(name))
 
-        regex = RustRegex(rule.regex, rule.to)
-        moves |= {path: regex.replace_all(f"{path}.").rstrip(".") for path in paths if regex.spans(f"{path}.")}
-    return moves
+
+def _home(path: str, old: str, new: str) -> str:
+    """Where the module at `path` would be, judging by one of its tensors that went from `old` to `new`."""
+    if path == parent(old):
+        return parent(new)
+    below = old[len(path) :].lstrip(".")
+    if not below or f".{new}".endswith(f".{below}"):
+        return new.removesuffix(below).rstrip(".")
+    return path

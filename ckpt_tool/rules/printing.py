@@ -1,8 +1,8 @@
 """Rules as a file or as flags. Reading either back gives the same rules."""
 
-import dataclasses
 import re
 from collections.abc import Iterator, Sequence
+from enum import IntEnum, auto
 from typing import Any
 
 from ckpt_tool.core.dtype import DType
@@ -10,57 +10,80 @@ from ckpt_tool.core.pattern import Pattern, Template
 from ckpt_tool.rules import model
 
 _WIDTH = 100
-_COMMON_FIELDS = {field.name for field in dataclasses.fields(model.Rule)}
 
 
 def to_toml(rule_set: model.RuleSet, *, bare: bool = False) -> str:
     """`bare` keeps only what decides the result. Files hold digests of that text, so it must never change."""
-    blocks = []
-    if not bare:
-        blocks.append("version = 1" + (f'\nconvention = "{rule_set.convention}"' if rule_set.convention else ""))
-    for rule in rule_set.rules:
-        lines = ["[[rule]]", *_fields(rule)]
-        if not bare:
-            lines[:0] = [f"# {_escaped(line)}".rstrip() for line in rule.comment.splitlines()]
-            lines += [f"{flag} = true" for flag in ("optional", "undecided") if getattr(rule, flag)]
-        blocks.append("\n".join(lines))
-    if not bare:
-        blocks += ["\n".join(_config_lines(rule)) for rule in rule_set.config_rules]
-    return "\n\n".join(blocks) + "\n"
+    if bare:
+        return "\n\n".join("\n".join(["[[rule]]", *_fields(rule)]) for rule in rule_set.rules) + "\n"
+    top = ["version = 1"]
+    if rule_set.convention:
+        top.append(f'convention = "{rule_set.convention}"')
+    blocks = [top, *map(_rule_lines, rule_set.rules), *map(_config_lines, rule_set.config_rules)]
+    return "\n\n".join("\n".join(lines) for lines in blocks) + "\n"
+
+
+class _Stage(IntEnum):
+    """The order in which flags run."""
+
+    DROP = auto()
+    RENAME = auto()
+    REGEX = auto()
+    CAST = auto()
 
 
 def to_flags(rules: Sequence[model.Rule]) -> list[str] | None:
     """The flags that mean the same as these rules, or None if only a file can say it."""
     flags: list[str] = []
-    stage = 0  # flags run as drops (0), one rename (1), regexes (2), then casts (3)
+    reached = _Stage.DROP
     for rule in rules:
-        if rule.undecided:
+        short_form = _short_form(rule)
+        if short_form is None or rule.undecided:
             return None
-        if isinstance(rule, model.Drop) and stage == 0:
-            flags += [word for pattern in rule.patterns for word in ("--drop", pattern.text)]
-        elif isinstance(rule, model.Rename) and stage == 0 and not any("=" in old.text for old, _ in rule.pairs):
-            flags += [word for old, new in rule.pairs for word in ("--rename", f"{old.text}={new.text}")]
-            stage = 1
-        elif isinstance(rule, model.Regex) and stage <= 2 and "=>" not in rule.to:
-            flags += ["--regex", f"{rule.regex}=>{rule.to}"]
-            stage = 2
-        elif isinstance(rule, model.Cast) and rule.patterns == (Pattern("**"),):
-            flags += ["--cast", rule.to.label.lower()]
-            stage = 3
-        else:
+        stage, values = short_form
+        if stage < reached or stage is reached is _Stage.RENAME:  # all --renames happen at once
             return None
+        reached = stage
+        for value in values:
+            flags += [f"--{rule.verb}", value]
     return flags if all(flag.isprintable() for flag in flags) else None
+
+
+def _short_form(rule: model.Rule) -> tuple[_Stage, list[str]] | None:
+    if isinstance(rule, model.Drop):
+        return _Stage.DROP, [pattern.text for pattern in rule.patterns]
+    if isinstance(rule, model.Rename) and not any("=" in old.text for old, _ in rule.pairs):
+        return _Stage.RENAME, [f"{old.text}={new.text}" for old, new in rule.pairs]
+    if isinstance(rule, model.Regex) and "=>" not in rule.to:
+        return _Stage.REGEX, [f"{rule.regex}=>{rule.to}"]
+    if isinstance(rule, model.Cast) and rule.patterns == (Pattern("**"),):
+        return _Stage.CAST, [rule.to.label.lower()]
+    return None
+
+
+def _rule_lines(rule: model.Rule) -> Iterator[str]:
+    for line in rule.comment.splitlines():
+        yield f"# {_escaped(line)}".rstrip()
+    yield "[[rule]]"
+    yield from _fields(rule)
+    if rule.optional:
+        yield "optional = true"
+    if rule.undecided:
+        yield "undecided = true"
 
 
 def _fields(rule: model.Rule) -> Iterator[str]:
     if isinstance(rule, model.Rename):
         yield from (f"rename.{_value(old)} = {_value(new)}" for old, new in rule.pairs)
         return
-    first, *others = [field.name for field in dataclasses.fields(rule) if field.name not in _COMMON_FIELDS]
+    first, *others = rule.field_names()
     subject = getattr(rule, first)
-    only = subject[0] if isinstance(subject, tuple) and len(subject) == 1 else subject
-    yield f"{type(rule).__name__.lower()} = {_value(only)}"
-    yield from (f"{name} = {_value(getattr(rule, name))}" for name in others if getattr(rule, name) is not None)
+    if isinstance(subject, tuple) and len(subject) == 1:
+        subject = subject[0]
+    yield f"{rule.verb} = {_value(subject)}"
+    for name in others:
+        if getattr(rule, name) is not None:
+            yield f"{name} = {_value(getattr(rule, name))}"
 
 
 def _config_lines(rule: model.ConfigRule) -> Iterator[str]:

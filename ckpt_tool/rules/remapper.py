@@ -46,7 +46,9 @@ def to_rust(rule_sets: Iterable[model.RuleSet], names: Iterable[str]) -> tuple[s
     if collides:  # a name that should have been dropped is in the way, and the store would pick either tensor
         lines, _ = _translate(rules, names, park=True)
     limits = _limits(rules)
-    remarks = "".join(f"// {limit}\n" for limit in limits) + "\n" * bool(limits)
+    remarks = "".join(f"// {limit}\n" for limit in limits)
+    if remarks:
+        remarks += "\n"
     return _FILE.format(remarks=remarks, patterns="".join(f"        {line}\n" for line in lines)), limits
 
 
@@ -78,10 +80,16 @@ def _translate(rules: Sequence[model.Rule], names: list[str], *, park: bool) -> 
         if len(set(after)) < len(set(names)) and not park:
             return [], True
         names = after
-        if rule.undecided and remaps:
-            lines += [f"// {_literal(line)[1:-1]}" for line in rule.comment.replace('"', "'").splitlines()]
-        lines += [f"{'// ' * rule.undecided}({_literal(old)}, {_literal(new)})," for old, new in remaps]
+        lines += _rust_lines(rule, remaps)
     return lines, False
+
+
+def _rust_lines(rule: model.Rule, remaps: list[Remap]) -> list[str]:
+    lines = [f"({_literal(old)}, {_literal(new)})," for old, new in remaps]
+    if not rule.undecided or not lines:
+        return lines
+    comments = [_literal(line)[1:-1] for line in rule.comment.replace('"', "'").splitlines()]
+    return [f"// {line}" for line in comments + lines]
 
 
 def _outcomes(rule: model.Rule, names: list[str]) -> dict[str, str | None]:
@@ -96,7 +104,7 @@ def _renames(rule: model.Rename | model.Renumber, names: list[str], outcomes: di
     moves = {old: new for old, new in outcomes.items() if new is not None and new != old}
     exact = [(f"^{_quoted(old)}$", _plain(new)) for old, new in moves.items()]
     if isinstance(rule, model.Rename):
-        general = [_regex(old.text, new.text, names) for old, new in rule.pairs]
+        general = [_regex(old, new.text, names) for old, new in rule.pairs]
     else:
         general = list(dict.fromkeys(_changed_prefix(old, new) for old, new in moves.items()))
     for remaps in (general, _at_once(general), exact):
@@ -126,31 +134,53 @@ def _changed_prefix(old: str, new: str) -> Remap:
     return rf"^{_quoted('.'.join(a[:depth]))}(\.|$)", _plain(".".join(b[:depth])) + "${1}"
 
 
-def _regex(pattern: str, template: str, names: list[str]) -> Remap:
-    groups: list[str] = []
-    regex = "^"
-    if pattern.startswith("**."):
-        groups, regex, pattern = ["**"], r"^(.*?\.)??", pattern[3:]
-    for token in _TOKEN.finditer(pattern.removesuffix(".**")):
-        if token["capture"]:
-            groups.append(token["capture"])
-        wildcard = (
-            r"([^.]+)" if token["capture"] else r"(?:.*?\.)??" if token["span"] else "[^.]*" * bool(token["stars"])
-        )
-        regex += wildcard or _quoted(token["plain"] or token["char"])
-    replacement = "${1}" * ("**" in groups) + "".join(
-        f"${{{groups.index(token['capture']) + 1}}}" if token["capture"] else _plain(token["plain"] or token["char"])
-        for token in _TOKEN.finditer(template.removeprefix("**."))
-    )
-    if not pattern or not template:
-        return regex + r"\." * bool(pattern), replacement + "." * bool(template)
-    matcher = Pattern("**." * ("**" in groups) + pattern)
-    has_more = {bool(match.below) for name in names if (match := matcher.match(name))}
+def _regex(pattern: Pattern, template: str, names: list[str]) -> Remap:
+    """One rename as a regex, which ends as plainly as these names allow."""
+    text = pattern.text.removeprefix("**.")
+    regex, groups = _left_side(text.removesuffix(".**"), keeps_start=text != pattern.text)
+    replacement = _right_side(template, groups)
+    if not text or not template:  # a prefix is added or stripped, with its dot
+        if text:
+            regex += r"\."
+        if template:
+            replacement += "."
+        return regex, replacement
+    has_more = {bool(match.below) for name in names if (match := pattern.match(name))}
     if has_more == {True}:
         return regex + r"\.", replacement + "."
     if has_more == {False}:
         return regex + "$", replacement
     return regex + r"(\.|$)", replacement + f"${{{len(groups) + 1}}}"
+
+
+def _left_side(text: str, *, keeps_start: bool) -> tuple[str, list[str]]:
+    """The regex, and the capture that each of its groups holds. What a leading `**.` covers is named `**`."""
+    regex = "^"
+    groups: list[str] = []
+    if keeps_start:
+        regex += r"(.*?\.)??"
+        groups.append("**")
+    for token in _TOKEN.finditer(text):
+        if token["capture"]:
+            regex += r"([^.]+)"
+            groups.append(token["capture"])
+        elif token["span"]:
+            regex += r"(?:.*?\.)??"
+        elif token["stars"]:
+            regex += "[^.]*"
+        else:
+            regex += _quoted(token["plain"] or token["char"])
+    return regex, groups
+
+
+def _right_side(template: str, groups: list[str]) -> str:
+    replacement = "${1}" if "**" in groups else ""
+    for token in _TOKEN.finditer(template.removeprefix("**.")):
+        if token["capture"]:
+            replacement += f"${{{groups.index(token['capture']) + 1}}}"
+        else:
+            replacement += _plain(token["plain"] or token["char"])
+    return replacement
 
 
 def _quoted(text: str) -> str:

@@ -14,7 +14,7 @@ from ckpt_tool.core.dtype import DType
 WORTHWHILE_ELEMENTS = 4096
 """Fewer than this never pay for importing numkong and trying it out."""
 
-_NUMKONG_NAMES = {DType.F16: "f16", DType.BF16: "bf16", DType.F8_E4M3: "e4m3", DType.F8_E5M2: "e5m2"}
+_NUMKONG_NAMES: dict[DType, Any] = {DType.F16: "f16", DType.BF16: "bf16", DType.F8_E4M3: "e4m3", DType.F8_E5M2: "e5m2"}
 
 
 def widen(bits: NDArray[Any], dtype: DType) -> NDArray[Any]:

@@ -144,6 +144,28 @@ class Chain:
         self.arrays[f"{new}.whole"] = np.concatenate([self.arrays.pop(each) for each in names], axis)
         return {"concat": names, "to": f"{new}.whole", "axis": axis}
 
+    def rotary(self, name, new):
+        array, axis = self.arrays[name], self.some_axis(name)
+        if axis is None or array.shape[axis] % 6 or not array.size:
+            return None
+        channels, to = self.rng.choice([4, 6]), self.rng.choice(["pairs", "halves"])
+        halves = np.arange(channels).reshape((2, -1) if to == "pairs" else (-1, 2))
+        order = np.arange(0, array.shape[axis], 6)[:, None] + np.r_[halves.T.ravel(), channels:6]
+        self.arrays[name] = array.take(order.ravel(), axis)
+        return {"rotary": name, "head_size": 6, "channels": channels, "to": to, "axis": axis}
+
+    def add(self, name, new):
+        if self.arrays[name].dtype not in (np.float32, np.float64):  # halves are rounded once, at the very end
+            return None
+        self.arrays[name] = np.asarray(self.arrays[name] + 0.3)
+        return {"add": name, "value": 0.3}
+
+    def scale(self, name, new):
+        if self.arrays[name].dtype not in (np.float32, np.float64):
+            return None
+        self.arrays[name] = np.asarray(self.arrays[name] * -0.7)
+        return {"scale": name, "by": -0.7}
+
     def fill(self, name, new):
         shape, label = self.rng.choices([1, 2, 3, 6], k=self.rng.randrange(4)), self.rng.choice([*FLOATS, *INTS])
         value = self.rng.uniform(-9, 9) if label in FLOATS else self.rng.randrange(100)

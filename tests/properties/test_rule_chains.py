@@ -12,7 +12,7 @@ from ckpt_tool.rules.verbs import VERBS
 from tests.properties import files
 from tests.properties.chains import Chain
 
-VERB_NAMES = [verb.name for verb in VERBS.values()]
+VERB_NAMES = [verb.name for verb in VERBS.values() if verb.name != "fold"]  # PyTorch itself judges that one
 SEEDS = range(120)
 LARGE_EVERY = 10  # large enough to be streamed in several pieces
 
@@ -39,7 +39,7 @@ def random_chain(seed):
     arrays = random_arrays(rng, large=seed % LARGE_EVERY == 0)
     chain = Chain(rng, arrays)
     ids = dict(chain.ids)
-    for _ in range(rng.randint(2, 16)):
+    for _ in range(rng.randint(2, 24)):
         chain.extend(rng.choice(VERB_NAMES))
     return arrays, ids, chain
 

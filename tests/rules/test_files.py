@@ -7,8 +7,9 @@ from ckpt_tool.core.pattern import escape
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules import model
 from ckpt_tool.rules.apply import apply_rules
+from ckpt_tool.rules.fields import rename_pair
 from ckpt_tool.rules.flags import from_flags
-from ckpt_tool.rules.parsing import parse_rules, rename_pair
+from ckpt_tool.rules.parsing import parse_rules
 from ckpt_tool.rules.printing import to_flags, to_toml
 from ckpt_tool.rules.verbs import VERBS
 
@@ -73,6 +74,42 @@ grow = "e"
 size = 9
 axis = 0
 init = "mean"
+
+[[rule]]
+split = "qkv.{p}"
+into = ["q.{p}", "k.{p}", "v.{p}"]
+axis = 0
+groups = 4
+
+[[rule]]
+concat = ["q.bias", "k.bias"]
+to = "qk.bias"
+axis = 0
+sizes = [8, 4]
+groups = 2
+absent = "zeros"
+
+[[rule]]
+rotary = ["q", "k"]
+head_size = 8
+to = "pairs"
+channels = 4
+axis = 0
+
+[[rule]]
+add = "**.gamma"
+value = 1
+
+[[rule]]
+scale = "**.weight"
+by = "weight_scale"
+block = [128, 128]
+zero = "weight_zero_point"
+
+[[rule]]
+fold = "**"
+kind = "lora"
+alpha = 16.0
 
 [[config]]
 default."scale" = 1.0
@@ -139,6 +176,14 @@ def test_flags_print_as_flags_only_in_the_order_that_they_run():
         ("\n", 1, "file is empty"),
         ('[[rule]]\ngrow = "a"\nsize = "9"', 3, "whole number"),
         ('[[rule]]\nsplit = "a"\ninto = ["b", "c"]\nsizes = [1]', 4, "one size for each"),
+        ('[[rule]]\nrotary = "a"\nhead_size = 8\nchannels = 3', 4, "cannot rotate 3"),
+        ('[[rule]]\nrotary = "a"\nhead_size = 8\nto = "half"', 4, '"pairs" or "halves"'),
+        ('[[rule]]\nadd = "a"\nvalue = nan', 3, "out of range"),
+        ('[[rule]]\nadd = "a"\nvalue = true', 3, "must be a number"),
+        ('[[rule]]\nscale = "a"\nby = 2\nblock = [2]', 4, "`by` is a number"),
+        ('[[rule]]\nfold = "a"', 1, "kind is missing"),
+        ('[[rule]]\nfold = "a"\nkind = "weight_norm"\nalpha = 2', 4, 'kind = "lora"'),
+        ('[[rule]]\nsplit = "a"\ninto = ["b", "c"]\ngroups = 0', 4, "at least 1"),
         ('[[rule]]\nfill = "a"\nshape = [1]\ndtype = "i32"\nvalue = 0.5', 5, "not a value of I32"),
     ],
 )

@@ -30,14 +30,20 @@ class Chars(NamedTuple):
     cost: int
     spelling: str = ""
     """Equal for two sets that were written alike, under the same flags."""
+    literal: str | None = None
+    """The only character in the set, if it was written as one."""
 
 
 class Look(NamedTuple):
+    """An anchor or a boundary."""
+
     kind: str
     unicode: bool = True
 
 
 class Repeat(NamedTuple):
+    """`body` from `least` to `most` times."""
+
     body: "Node"
     least: int
     most: int | None
@@ -45,6 +51,8 @@ class Repeat(NamedTuple):
 
 
 class Capture(NamedTuple):
+    """A numbered group."""
+
     body: "Node"
 
 
@@ -58,16 +66,20 @@ Node = Chars | Look | Repeat | Capture | Branches
 
 
 def too_large(pattern: str, what: str) -> CkptError:
+    """The error for a regex that is over a limit."""
     shown = pattern if len(pattern) <= 60 else pattern[:60] + "..."
     hint = "Split it into several rules, or use `rename` with patterns."
     return VerdictError(f"the regex '{shown}' {what}", hint=hint, code=Code.LIMIT_EXCEEDED)
 
 
 def unsupported(pattern: str, construct: str, hint: str) -> CkptError:
+    """The error for a rare form that Rust accepts."""
     return CkptError(f"the regex '{pattern}' uses {construct}, which Rust accepts but ckpt does not", hint=hint)
 
 
 class Parser:
+    """Reads one regex, by recursive descent."""
+
     def __init__(self, pattern: str) -> None:
         if len(pattern) > MOST_CHARACTERS:
             raise too_large(pattern, f"is over the limit of {MOST_CHARACTERS:,} characters")
@@ -78,6 +90,7 @@ class Parser:
         self._flags = frozenset("u")
 
     def parse(self) -> Node:
+        """The tree of the whole regex."""
         if re.search("[\ud800-\udfff]", self.pattern):
             raise CkptError("the regex is not valid Unicode text", hint="Type it again, in UTF-8.")
         tree = self._branches(0)
@@ -139,14 +152,22 @@ class Parser:
         if char == "[":
             return self._bracket(depth + 1)
         if char == ".":
-            ends = "" if "s" in self._flags else "\r\n" if "R" in self._flags else "\n"
-            return self._set(ends.__contains__, _CHAR_COST, negate=True)
+            return self._set(self._ends_of_dot().__contains__, _CHAR_COST, negate=True)
         if char in "^$":
             if {"m", "R"} <= self._flags:
                 raise unsupported(self.pattern, f"{char} under the flags (?mR)", "Leave out the R flag.")
-            return Look(("line" if "m" in self._flags else "text") + ("-start" if char == "^" else "-end"))
+            unit = "line" if "m" in self._flags else "text"
+            return Look(f"{unit}-start" if char == "^" else f"{unit}-end")
         item = self._escape() if char == "\\" else char
-        return self._range(item, item) if isinstance(item, str) else item
+        if not isinstance(item, str):
+            return item
+        return self._range(item, item)._replace(literal=None if "i" in self._flags else item)
+
+    def _ends_of_dot(self) -> str:
+        """The characters that `.` does not match."""
+        if "s" in self._flags:
+            return ""
+        return "\r\n" if "R" in self._flags else "\n"
 
     def _repeated(self, node: Node, depth: int) -> Node:
         while (char := self._peek()) and char in "?*+{":
@@ -273,7 +294,9 @@ class Parser:
         return Chars(classes.negated(chars.test), chars.cost + _RANGE_COST)
 
     def _range(self, low: str, high: str) -> Chars:
-        cost = _CHAR_COST if high.isascii() or low == high else _DIGIT_COST if "i" in self._flags else _RANGE_COST
+        cost = _CHAR_COST
+        if not high.isascii() and low != high:
+            cost = _DIGIT_COST if "i" in self._flags else _RANGE_COST
         return self._set(lambda char: low <= char <= high, cost)
 
     def _bracket(self, depth: int) -> Chars:

@@ -34,6 +34,8 @@ _REFERENCE = re.compile(r"\$(?:\$|\{([^}]*)\}|([0-9A-Za-z_]+))")
 
 
 class RustRegex:
+    """A regex and its replacement. What Rust would refuse raises `CkptError`."""
+
     def __init__(self, pattern: str, replacement: str) -> None:
         self.pattern = pattern
         self.replacement = replacement
@@ -41,6 +43,8 @@ class RustRegex:
         """References such as `1_x` that name no group, and so expand to nothing."""
         parser = Parser(pattern)
         self._tree = parser.parse()
+        self.required_text = _required_text(self._tree)
+        """Every name that matches holds this."""
         self._parts = list(self._read_replacement(parser))
         if _cost(self._tree, pattern) > MOST_COMPILED_BYTES:
             raise too_large(pattern, "could compile to more than Rust's limit of 10 MiB")
@@ -61,6 +65,7 @@ class RustRegex:
         return f"RustRegex({self.pattern!r}, {self.replacement!r})"
 
     def replace_all(self, name: str) -> str:
+        """The name with every match replaced."""
         result, done = "", 0
         for match in self._matches(name):
             result += name[done : match.start() // _WIDTH]
@@ -103,7 +108,7 @@ class RustRegex:
             raise unsupported(self.pattern, r"\<, \> or \b{...} together with (?m)", "Leave out the m flag.")
         self._is_word = is_word if True in unicode else ASCII_CLASSES["word"]
         self._other_mark = _LINE_MARK if one_sided else _OTHER_MARK
-        self._needs_tables = True in unicode or any(re.search(r"'i'|\\[dwpDWP]", each) for each in self._sets)
+        self._needs_tables = True in unicode or any(re.search(r"'i'|\\[dwpDWP]", spelling) for spelling in self._sets)
 
     def _learn(self, text: str) -> None:
         """Give each new character its three bytes, and compile again if one is of a new sort."""
@@ -119,10 +124,15 @@ class RustRegex:
                     raise too_large(self.pattern, f"tells apart more than the limit of {len(_STAND_INS)} characters")
                 self._stand_ins[sets] = _STAND_INS[len(self._stand_ins)]
                 self._compiled = None
-            mark = _WORD_MARK if self._is_word(char) else _LINE_MARK if char == "\n" else self._other_mark
+            mark = self._mark(char)
             self._encoding[ord(char)] = mark + self._stand_ins[sets] + mark
         if self._compiled is None:
             self._compiled = self._compile()
+
+    def _mark(self, char: str) -> str:
+        if self._is_word(char):
+            return _WORD_MARK
+        return _LINE_MARK if char == "\n" else self._other_mark
 
     def _compile(self) -> Any:
         import re2
@@ -153,6 +163,8 @@ class RustRegex:
                 return "(?:" + "|".join("".join(map(self._spell, option)) for option in node.options) + ")"
 
     def _matches(self, name: str) -> Iterator[Any]:
+        if self.required_text not in name:
+            return
         if not name.isascii():
             self._learn(name)
         text = name.translate(self._encoding).encode("latin-1")
@@ -164,6 +176,19 @@ class RustRegex:
                 yield match
                 last_end = end
             position = end if end > start else (start // _WIDTH + 1) * _WIDTH
+
+
+def _required_text(tree: Node) -> str:
+    """The longest run of plain characters at the top of a regex without alternatives."""
+    if not isinstance(tree, Branches) or len(tree.options) != 1:
+        return ""
+    runs = [""]
+    for node in tree.options[0]:
+        if isinstance(node, Chars) and node.literal:
+            runs[-1] += node.literal
+        else:
+            runs.append("")
+    return max(runs, key=len)
 
 
 def _children(node: Node) -> list[Node]:

@@ -4,7 +4,7 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.tensor import shapes_agree
 from ckpt_tool.core.wording import plural, shape_text, some
-from ckpt_tool.runs.optimizer.following import column_layout
+from ckpt_tool.runs.optimizer.layouts import column_layout
 from ckpt_tool.runs.optimizer.state import State, names_by_id, states_by_id
 
 
@@ -18,7 +18,8 @@ def judge_state(optimizer: Checkpoint, model: Checkpoint, layouts: Checkpoint | 
             message += some(orphans, 2)
         else:
             message = f"{model.location} has no parameter ids, so none of this state will be used"
-        hint = "Burn starts afresh without a word. Use the model that was saved with it, or remap the run's folder."
+        hint = "Burn starts afresh without a word. Use the model that was saved with it, or remap the run's folder"
+        hint += " with --allow orphaned-state to leave this state out."
         findings.append(finding(Code.ORPHANED_STATE, message, level="warning", names=orphans, place=place, hint=hint))
     misfits = {
         names[owner]: state.shape

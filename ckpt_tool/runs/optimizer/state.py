@@ -1,10 +1,11 @@
 """An optimizer's state, parameter by parameter. Burn keys it by id: `ID.momentum.moment_1`, `ID.__rank`."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint, Scalar
 from ckpt_tool.core.tensor import Shape, Tensor
+from ckpt_tool.core.wording import plural
 
 RANK = "__rank"
 
@@ -39,7 +40,26 @@ def states_by_id(optimizer: Checkpoint) -> dict[int, State]:
     return states
 
 
+def without_owners(optimizer: Checkpoint, owners: Container[int | None]) -> Checkpoint:
+    """The optimizer less all that it keeps for these parameter ids."""
+    return optimizer._replace(
+        tensors={name: tensor for name, tensor in optimizer.tensors.items() if owner_of(name) not in owners},
+        scalars={name: scalar for name, scalar in optimizer.scalars.items() if owner_of(name) not in owners},
+        metadata={key: path for key, path in optimizer.metadata.items() if owner_of(key) not in owners},
+    )
+
+
+def without_orphans(optimizer: Checkpoint, model: Checkpoint) -> tuple[Checkpoint, list[str]]:
+    """The optimizer less the state that belongs to no parameter of the model, and a note if there was any."""
+    orphans = states_by_id(optimizer).keys() - names_by_id(model.tensors).keys()
+    if not orphans:
+        return optimizer, []
+    note = f"The state of {plural(len(orphans), 'parameter')} that the model does not have is left out."
+    return without_owners(optimizer, orphans), [note]
+
+
 def owner_of(name: str) -> int | None:
+    """The id of the parameter that an entry of an optimizer's file is for."""
     first = name.partition(".")[0]
     return int(first) if first.isascii() and first.isdigit() and len(first) <= 20 else None
 
