@@ -17,7 +17,7 @@ LEGACY_FORMATS = frozenset({"mpk", "mpk.gz", "json", "json.gz", "bincode", "binc
 CONVENTION_KEY = "ckpt.convention"
 """In a file's metadata: the convention that a rules file declared."""
 APPLIED_KEY = "ckpt.applied"
-"""In a file's metadata: the digests of the value-changing rules files that made it, joined by commas."""
+"""In a file's metadata: the digests of the rules files that made it and must not run twice, joined by commas."""
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
@@ -82,6 +82,8 @@ class Checkpoint(NamedTuple):
     incompatibilities: tuple[Incompatibility, ...] = ()
     notes: tuple[str, ...] = ()
     """Sentences for the user about how it was read: what was passed over, which constructor was taken."""
+    borrowed: frozenset[str] = frozenset()
+    """The names, before any rule, of the tensors that came from `--with`."""
     record: Any = None
     """Of an old record, the `StoredRecord` that writing it again takes: all that it holds beside its tensors."""
 

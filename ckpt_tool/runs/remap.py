@@ -21,6 +21,7 @@ from ckpt_tool.runs.model import with_its_config
 from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.optimizer.following import follow
 from ckpt_tool.runs.optimizer.moments import flushed_moments
+from ckpt_tool.runs.optimizer.state import without_orphans
 from ckpt_tool.runs.results import RunRemap, gather, resuming_notes
 from ckpt_tool.storage.atomic import write_text
 from ckpt_tool.storage.destination import leftover_notes, objections_to, replacement_notes
@@ -177,6 +178,9 @@ class _Converter:
         optimizer = records.widen(stored)
         self._note(*optimizer.notes)
         if inputs:
+            if Code.ORPHANED_STATE in self.request.verdict.allow:
+                optimizer, notes = without_orphans(optimizer, inputs.original)
+                self._note(*notes)
             self._report(as_warnings(judge_state(optimizer, inputs.original)))
             optimizer, findings, notes = follow(
                 optimizer, inputs.original, inputs.applied, inputs.rule_sets, inputs.target

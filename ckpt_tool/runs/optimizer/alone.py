@@ -1,21 +1,13 @@
 """An optimizer's or a scheduler's file on its own, away from its run."""
 
-from collections.abc import Sequence
-
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.wording import plural
-from ckpt_tool.rules.apply import Applied
-from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.optimizer.following import apply_to_optimizer
 from ckpt_tool.runs.optimizer.moments import flushed_moments
 from ckpt_tool.runs.optimizer.state import states_by_id
 from ckpt_tool.weights.request import StateHandler
-
-
-def _apply_rules(optimizer: Checkpoint, rule_sets: Sequence[RuleSet], may_overflow: bool) -> Applied:
-    return apply_to_optimizer(optimizer, list(rule_sets), may_overflow=may_overflow)
 
 
 def _judge(state: Checkpoint, model: Checkpoint) -> tuple[list[Finding], list[str]]:
@@ -32,4 +24,4 @@ def _judge(state: Checkpoint, model: Checkpoint) -> tuple[list[Finding], list[st
     return [], [f"The state of {plural(len(states), 'parameter')} matches by id and by shape."]
 
 
-STATE_HANDLER = StateHandler(_apply_rules, _judge, flushed_moments)
+STATE_HANDLER = StateHandler(apply_to_optimizer, _judge, flushed_moments)
