@@ -35,6 +35,11 @@ fn gcd(a: usize, b: usize) -> usize { if b == 0 { a } else { gcd(b, a % b) } }
 fn bump(value: &mut usize) { *value += 1; }
 fn apply(f: impl Fn(usize) -> usize) -> usize { f(f(1)) }
 fn counter() -> impl FnMut() -> usize { let mut count = 0; move || { count += 1; count } }
+struct Odd(usize);
+impl Clone for Odd { fn clone(&self) -> Self { Odd(self.0 + 1) } }
+#[derive(Clone)]
+struct Holder { odd: Odd, width: usize }
+use std::{collections::*, path::*};
 macro_rules! double { ($x:ident) => { $x *= 2 }; }
 macro_rules! sum { ($($x:expr),* $(,)?) => { 0 $(+ $x)* }; }
 macro_rules! square { ($x:expr) => {{ let side = $x; side * side }}; }
@@ -42,6 +47,16 @@ macro_rules! leave_if { ($test:expr) => { if $test { return 9; } }; }
 """
 
 KNOWN = {
+    "let mut v = vec![1, 1, 2]; v.dedup(); v.len() * 10 + [1, 1, 2].into_iter().collect::<HashSet<_>>().len()": 22,
+    'let mut m = HashMap::from([("a", 1), ("b", 2)]); m.insert("a", 7); m["a"] * m.len() + m.get("b").unwrap()': 16,
+    "let m: BTreeMap<usize, usize> = [(9, 1), (2, 5)].into_iter().collect(); *m.values().next().unwrap()": 5,
+    'let k = 7; format!("{k:03}{}{x}", 1, x = "2").parse::<usize>().unwrap() + concat!("a", 10).len()': 715,
+    'Path::new("a/b.c.d").with_extension("ef").parent().unwrap().join("xyz").to_str().unwrap().len()': 5,
+    'let mut p = PathBuf::from("a"); p.push("b.mpk"); p.set_extension("mpk.gz"); p.display().to_string().len()': 10,
+    '"64,128".split(\',\').map(|s| s.parse::<usize>().unwrap()).sum::<usize>() + ("a".to_string() + "b").len()': 194,
+    "let mut c = 0; let mut f = move || { c += 1; c }; f(); let mut g = f; g(); g() * 10 + f()": 32,
+    "let mut c = 0; let f = move |_| { c += 1; c }; (0..3).map(f).sum::<usize>() + (0..2).map(f).sum::<usize>()": 9,
+    "Odd(1).clone().0 + Holder { odd: Odd(1), width: 5 }.clone().width": 7,
     "(7 + 5) * 3 / 5 % 4 + (1 << 4) + 0x10 + 1_000usize": 1035,
     "(-7i32 / 2 + 10 + -7 % 2) as usize": 6,
     "(BASE + 5 + 7) & !7": 40,
@@ -117,6 +132,11 @@ KNOWN = {
 }
 
 UNKNOWN = [
+    "vec![Odd(1); 3][0].0",
+    "Holder { odd: Odd(1), width: 5 }.clone().odd.0",
+    "*HashMap::from([(1, 1), (2, 5)]).values().next().unwrap()",
+    "HashSet::from([n, 1]).len()",
+    "<[usize; 2]>::try_from(vec![1; n]).unwrap_or([3, 3])[0]",
     'fn f(on: bool) -> Result<usize, E> { ensure!(on, "off"); Ok(3) } f(flag).unwrap_or(5)',
     "n + 1",
     "if flag { 1 } else { 2 }",
@@ -143,7 +163,6 @@ UNKNOWN = [
     "let mut v = vec![1, 2]; v.retain(|x| *x < n); v.len()",
     "(0..5).take_while(|x| *x < n).count()",
     # Rust would know these. The interpreter need not, but must not answer as if the code did nothing.
-    "let mut v = vec![1, 1, 2]; v.dedup(); v.len()",
     "let mut v = vec![1, 2]; v.rotate_left(1); v[0]",
     "let mut v = vec![1, 2]; v[..n % 2].fill(5); v[0]",
     "let mut x = 1; std::hint::black_box(&mut x).clone_from(&2); x",
@@ -154,7 +173,6 @@ UNKNOWN = [
     "let mut x = 0; (0..3).map(|i| { x += 1; x * 10 + i }).rev().next().unwrap()",
     "let mut x = 2; (0..3).any(|i| { x = i; i == 1 }); x",
     "let mut it = 0..5; for _ in it.by_ref().take(2) {} it.count()",
-    "[1, 1, 2].into_iter().collect::<std::collections::HashSet<_>>().len()",
     "let mut v = vec![1, 2]; debug_assert!(v.pop().is_some()); v.len()",
     "let k = 3; macro_rules! outer { () => { k }; } let k = 4; outer!()",
     "let ratio = 0.29; (100.0 * ratio) as usize",

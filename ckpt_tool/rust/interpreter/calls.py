@@ -1,26 +1,28 @@
 """Paths, calls and method calls: deciding what a name refers to, and what to do when nothing is known of it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ckpt_tool.rust.index.attributes import enabled_parts
-from ckpt_tool.rust.index.items import Constant, External, Function, Impl, TypeDef, VariantOf
+from ckpt_tool.rust.index.items import Constant, External, Function, Impl, Item, TypeDef, VariantOf
 from ckpt_tool.rust.index.names import INTEGER_TYPES, resolve
 from ckpt_tool.rust.index.types import ANY, Type, merged
 from ckpt_tool.rust.interpreter.derives import derived_function, derived_method, targets
-from ckpt_tool.rust.interpreter.frame import Frame, evaluates
+from ckpt_tool.rust.interpreter.frame import Frame, evaluates, is_module
 from ckpt_tool.rust.interpreter.functions import Target, build, call, constant, overload, signature
 from ckpt_tool.rust.interpreter.iteration import is_iterator
 from ckpt_tool.rust.interpreter.library.call import Call, invoke
-from ckpt_tool.rust.interpreter.library.dispatch import library_constant, library_function, library_method
-from ckpt_tool.rust.interpreter.library.registry import run_function, run_method
+from ckpt_tool.rust.interpreter.library.registry import run_constant, run_function, run_method
 from ckpt_tool.rust.interpreter.members import is_inherent, members_of
 from ckpt_tool.rust.interpreter.places import locate
 from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Ref, Unknown, Value, type_of
 from ckpt_tool.rust.syntax import Node, Segment, segments, type_arguments
 
 _PATHS = ("identifier", "self", "scoped_identifier", "generic_function")
-_UNWRAPS = ("unwrap", "expect")
+_UNWRAPS = ("unwrap", "expect", "unwrap_or", "unwrap_or_else", "unwrap_or_default")
+_KEEP_THE_CONTENT = ("map_err", "inspect_err", "context", "with_context", "wrap_err", "ok", "ok_or", "ok_or_else")
 
 Arguments = Callable[[Callable[[int], Type]], list[Value]]
 """Evaluates a call's arguments, once the type that is wanted at each position is known."""
@@ -33,15 +35,22 @@ def _path(node: Node) -> list[Segment]:
     return path
 
 
-def _start(frame: Frame, node: Node, expected: Type) -> tuple[object, Type | None, str]:
+class _Resolved(NamedTuple):
     """What a path leads to: an item, or a type and the name of one of its members."""
+
+    item: Item | None
+    owner: Type | None
+    name: str
+
+
+def _resolve(frame: Frame, node: Node, expected: Type) -> _Resolved:
     path = _path(node)
-    item: object = None
+    item: Item | None = None
     rest: tuple[str, ...] = ()
     if not (path[0].type or path[0].name in frame.generics):
-        item, rest = resolve(frame.scope, tuple(each.name for each in path), value=True)
+        item, rest = resolve(frame.scope, tuple(segment.name for segment in path), value=True)
     if isinstance(item, Function | Constant) or (isinstance(item, Impl) and rest):
-        return item, None, path[-1].name
+        return _Resolved(item, None, path[-1].name)
     if isinstance(item, VariantOf):
         owner, name = Type(item.enum), item.name
     elif isinstance(item, External) and len(item.path) > 1:
@@ -50,9 +59,9 @@ def _start(frame: Frame, node: Node, expected: Type) -> tuple[object, Type | Non
     else:
         found, members = frame.types.at_start(path, frame.scope, frame.generics, in_expression=True)
         if found is None or len(members) > 1:
-            return item, None, path[-1].name
+            return _Resolved(item, None, path[-1].name)
         owner, name = found, members[0].name if members else ""
-    return item, merged(owner, expected) if owner.head is not None else owner, name
+    return _Resolved(item, owner if owner.head is None else merged(owner, expected), name)
 
 
 @evaluates(*_PATHS)
@@ -60,44 +69,62 @@ def _named(frame: Frame, node: Node, expected: Type) -> Value:
     variable = frame.variables.get(node.text)
     if variable is not None:
         return frame.machine.read(Ref(variable)) if isinstance(variable, Cell) else variable
-    item, owner, name = _start(frame, node, expected)
+    item, owner, name = _resolve(frame, node, expected)
     if isinstance(item, Constant):
         return constant(frame, item, {})
-    if owner is not None:
-        if isinstance(owner.head, int):  # a const generic
-            return owner.head
-        if len(constants := members_of(frame, owner, name, Constant)) == 1:
-            return constant(frame, *constants[0])
-        fields = frame.types.variants(owner).get(name or None)
-        if fields is not None and "0" not in fields:
-            return build(frame, node, owner, name or None, {})
-        if (known := library_constant(owner, name)) is not None:
-            return known
+    value = _member_value(frame, node, owner, name) if owner else None
+    if value is None and not isinstance(item, Function):
+        value = run_constant(owner or ANY, name)
+    if value is not None:
+        return value
     is_callable = isinstance(item, Function | Impl | TypeDef | VariantOf) or (owner and name and not name.isupper())
     if not is_callable:
         return frame.unknown(node, "is not known" if owner else "is defined where the source cannot be read")
-    return Closure(lambda arguments, wanted: _call_path(frame, node, node, lambda _: arguments, wanted))
+    return Closure(lambda arguments, wanted, place: _call_path(frame, node, node, lambda _: arguments, wanted))
+
+
+def _member_value(frame: Frame, node: Node, owner: Type, name: str) -> Value | None:
+    """A const generic, an associated constant, or a struct or variant that has no fields."""
+    if isinstance(owner.head, int):
+        return owner.head
+    constants = members_of(frame, owner, name, Constant)
+    if len(constants) == 1:
+        return constant(frame, *constants[0])
+    fields = frame.types.variants(owner).get(name or None)
+    if fields is not None and "0" not in fields:
+        return build(frame, node, owner, name or None, {})
+    return None
 
 
 @evaluates("call_expression")
 def _call(frame: Frame, node: Node, expected: Type) -> Value:
     callee = node["function"]
     method = callee["function"] if callee.kind == "generic_function" else callee
-    if (given := enabled_parts(node["arguments"], frame.scope.crate.features)) is None:
+    given = enabled_parts(node["arguments"], frame.scope.crate.features)
+    if given is None:
         return frame.skip(node, "depends on the build profile")
 
     def arguments(wanted: Callable[[int], Type]) -> list[Value]:
-        return [frame.evaluate(each, wanted(position)) for position, each in enumerate(given)]
+        return [frame.evaluate(argument, wanted(position)) for position, argument in enumerate(given)]
 
     if method.kind == "field_expression":
         name = method["field"].text
-        receiver = locate(frame, method["value"], Type("Result", (expected,)) if name in _UNWRAPS else ANY)
+        receiver = locate(frame, method["value"], _expected_of_receiver(name, expected))
         if name == "into_iter" and _is_borrowed_mutably(frame, method["value"], receiver):
             name = "iter_mut"
         return call_method(frame, node, receiver, name, arguments, expected, type_arguments(callee))
     if callee.kind in _PATHS and callee.text not in frame.variables:
         return _call_path(frame, node, callee, arguments, expected)
-    return invoke(frame, node, frame.plain(callee), arguments(_anything), expected)
+    return invoke(frame, node, locate(frame, callee), arguments(_anything), expected)
+
+
+def _expected_of_receiver(method: str, expected: Type) -> Type:
+    """In `let config: Config = from_str(text).context("...").unwrap()`, only the `let` says what is read."""
+    if method in _UNWRAPS:
+        return Type("Result", (expected,))
+    if method in _KEEP_THE_CONTENT and expected.head in ("Option", "Result"):
+        return Type("Result", (expected.item,))
+    return ANY
 
 
 def _is_borrowed_mutably(frame: Frame, node: Node, located: Value) -> bool:
@@ -115,34 +142,49 @@ def _anything(position: int) -> Type:
 
 
 def _call_path(frame: Frame, node: Node, callee: Node, arguments: Arguments, expected: Type) -> Value:
-    item, owner, name = _start(frame, callee, expected)
+    item, owner, name = _resolve(frame, callee, expected)
     turbofish = _path(callee)[-1].arguments
     if isinstance(item, Function):
         return _call_one_of(frame, node, [Target(item, {})], arguments, expected, turbofish)
-    if isinstance(item, Impl):
-        owner = expected.item if expected.head in ("Option", "Result") else expected
-        declared = [each for each in item.node.inside("body") if each.get("name") and each.name == name]
-        if declared and any(each.kind == "self_parameter" for each in declared[0].inside("parameters")):
+    if isinstance(item, Impl):  # `Trait::name(...)`
+        if _is_method_of(item, name):
             return _as_method(frame, node, name, arguments(_anything), expected)
+        owner = expected.item if expected.head in ("Option", "Result") else expected
     if owner is None:
         return unknown_call(frame, node, arguments(_anything))
     fields = frame.types.variants(owner).get(name or None)
     if fields is not None:
         values = arguments(lambda position: fields.get(str(position), ANY))
-        return build(frame, node, owner, name or None, {str(n): value for n, value in enumerate(values)})
+        return build(frame, node, owner, name or None, {str(position): value for position, value in enumerate(values)})
     if found := targets(frame, owner, name):
         return _call_one_of(frame, node, found, arguments, expected, turbofish)
-    passes_on = name in ("Some", "Ok") or owner.wrapper or owner.head in ("Box", "Arc", "Param", "RunningState")
-    values = arguments(lambda _: (expected.item if name in ("Some", "Ok") else expected) if passes_on else ANY)
-    library_call = Call(frame, node, name, values, expected, tuple(map(frame.type, turbofish)), owner=owner)
-    result = run_function(library_call)
+    values = arguments(lambda _: _expected_of_content(owner, name, expected))
+    return _call_library(Call(frame, node, name, values, expected, tuple(map(frame.type, turbofish)), owner=owner))
+
+
+def _is_method_of(trait: Impl, name: str) -> bool:
+    declared = [member for member in trait.node.inside("body") if member.get("name") and member.name == name]
+    return bool(declared) and any(child.kind == "self_parameter" for child in declared[0].inside("parameters"))
+
+
+def _expected_of_content(owner: Type, name: str, expected: Type) -> Type:
+    """What is expected of `Some(x)` or `Box::new(x)` says what is expected of `x`."""
+    if name in ("Some", "Ok"):
+        return expected.item
+    return expected if owner.wrapper or owner.head in ("Box", "Arc", "Param", "RunningState") else ANY
+
+
+def _call_library(call: Call) -> Value:
+    frame, node, owner = call.frame, call.node, call.owner
+    result = run_function(call)
     if result is None:
-        result = derived_function(frame, node, expected if owner.head == "Default" else owner, name, values)
-    if result is None:
-        result = library_function(library_call, owner)
-    if result is None and values and _is_library_type(owner):
-        return _as_method(frame, node, name, values, expected)
-    return unknown_call(frame, node, values) if result is None else result
+        of = call.expected if owner.head == "Default" else owner
+        result = derived_function(frame, node, of, call.name, call.arguments)
+    if result is not None:
+        return result
+    if call.arguments and _is_library_type(owner):
+        return _as_method(frame, node, call.name, call.arguments, call.expected)
+    return unknown_call(frame, node, call.arguments)
 
 
 def _is_library_type(owner: Type) -> bool:
@@ -165,17 +207,15 @@ def _call_one_of(
         target = found[0].given(frame, turbofish, expected)
         return call(frame, node, target, arguments(lambda position: target.wants(frame, position)))
     values = arguments(_anything)
-    if any(map(is_inherent, functions := [each.function for each in found])) and not all(map(is_inherent, functions)):
+    if len({is_inherent(target.function) for target in found}) > 1:
         why = frame.unknown(node, "may call the type's own function or a trait's").doubt
-        able = [each for each in found if len(signature(frame.types, each.function).parameters) == len(values)]
-        ways = (partial(call, frame, node, each.given(frame, turbofish, expected), values) for each in able)
-        return frame.machine.fork(why, *ways)
+        able = [target for target in found if len(signature(frame.types, target.function).parameters) == len(values)]
+        calls = [partial(call, frame, node, target.given(frame, turbofish, expected), values) for target in able]
+        return frame.machine.fork(why, *calls)
     chosen = overload(frame, found, values, expected)
-    return (
-        call(frame, node, chosen.given(frame, turbofish, expected), values)
-        if chosen
-        else unknown_call(frame, node, values)
-    )
+    if chosen is None:
+        return unknown_call(frame, node, values)
+    return call(frame, node, chosen.given(frame, turbofish, expected), values)
 
 
 def call_method(
@@ -187,50 +227,50 @@ def call_method(
     expected: Type,
     turbofish: tuple[Node, ...],
 ) -> Value:
-    """`receiver` is a `Ref` if the method could change it."""
+    """`receiver.name(...)`. The receiver is a `Ref` if the method could change it."""
     machine = frame.machine
     place = machine.follow(receiver) if isinstance(receiver, Ref) else None
-    found = targets(frame, type_of(machine.plain(receiver)), name)
-    if found := [each for each in found if signature(frame.types, each.function).is_method]:
-        changes_it = any(signature(frame.types, each.function).parameters[0].borrows_mutably for each in found)
+    value = machine.plain(receiver)
+    signatures = [(target, signature(frame.types, target.function)) for target in targets(frame, type_of(value), name)]
+    methods = [target for target, declared in signatures if declared.is_method]
+    if methods:
+        changes_it = any(declared.is_method and declared.parameters[0].borrows_mutably for _, declared in signatures)
 
         def with_receiver(wanted: Callable[[int], Type]) -> list[Value]:
-            own = place if place and changes_it else machine.plain(receiver)
+            own = place if place and changes_it else value
             return [own, *arguments(lambda position: wanted(position + 1))]
 
-        return _call_one_of(frame, node, found, with_receiver, expected, turbofish)
-    if isinstance(number := machine.plain(receiver), int):  # it is copied before the arguments can change it
-        receiver = number
+        return _call_one_of(frame, node, methods, with_receiver, expected, turbofish)
     values = arguments(_anything)
-    given = tuple(map(frame.type, turbofish))
+    if not isinstance(value, int):  # a number is copied before the arguments can change it
+        value = frame.opened(receiver)
+    return _library_method(Call(frame, node, name, values, expected, tuple(map(frame.type, turbofish)), value, place))
 
-    def on(value: Value) -> Value:
-        result = derived_method(frame, node, value, name, values)
-        library_call = Call(frame, node, name, values, expected, given, value, place)
-        if result is None:
-            result = run_method(library_call)
-        if result is None:
-            result = library_method(library_call)
-        return unknown_call(frame, node, [place or value, *values], value) if result is None else result
 
-    value = frame.opened(receiver)
-    if not isinstance(value, OneOf) or name == "clone":
-        return on(value)
+def _library_method(call: Call) -> Value:
+    frame, value = call.frame, call.receiver
+    result = derived_method(frame, call.node, value, call.name, call.arguments)
+    is_asked_whole = not isinstance(value, OneOf) or call.name == "clone" or is_module(value.options[0])
+    if result is None and is_asked_whole:
+        result = run_method(call)
+    if result is not None:
+        return result
+    if not isinstance(value, OneOf):
+        return unknown_call(frame, call.node, [call.place or value, *call.arguments], value)
 
-    def on_option(option: Value) -> Value:
-        if place:
-            machine.write(place, option)
-        return on(option)
+    def on_variant(option: Value) -> Value:
+        call.update(option)
+        return _library_method(replace(call, receiver=option, arguments=list(call.arguments)))
 
-    return machine.fork(value.doubt, *(lambda each=each: on_option(each) for each in value.options))
+    return frame.machine.fork(value.doubt, *(partial(on_variant, option) for option in value.options))
 
 
 def unknown_call(frame: Frame, node: Node, values: list[Value], receiver: Value | None = None) -> Unknown:
-    """It may return anything, and change whatever it was lent."""
+    """A call of code that we cannot see. It may return anything, and change whatever it was lent."""
     unknown = receiver.of() if isinstance(receiver, Unknown) else frame.unknown(node)
     frame.machine.forget(values, frame.unknown(node, "may change it").doubt)
-    for each in values:
-        if isinstance(each, Closure) and each.node and frame.run.watcher.wants_run(frame, each.node):
-            arguments: list[Value] = [unknown] * len(each.node.inside("parameters"))
-            frame.machine.fork(unknown.doubt, lambda: unknown, partial(each.call, arguments, ANY))
+    for closure in values:
+        if isinstance(closure, Closure) and closure.node and frame.run.watcher.wants_run(frame, closure.node):
+            arguments: list[Value] = [unknown] * len(closure.node.inside("parameters"))
+            frame.machine.fork(unknown.doubt, lambda: unknown, partial(closure.call, arguments, ANY))
     return unknown

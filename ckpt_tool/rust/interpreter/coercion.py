@@ -4,11 +4,12 @@ from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import Type, merged
-from ckpt_tool.rust.interpreter.values import Float, Items, Many, OneOf, Record, TypedInt, Unknown, Value
+from ckpt_tool.rust.interpreter.values import Float, Items, Many, OneOf, Record, TypedInt, Unknown, Value, is_success
 from ckpt_tool.serde.types import Int
 
 
 def integer(number: int, type_name: object) -> int:
+    """The number as a value of that integer type. A plain `int` is a `usize`, or a literal whose type is open."""
     if type_name == "usize" or type_name not in INTEGER_TYPES:
         return int(number)
     typed = TypedInt(number)
@@ -16,7 +17,13 @@ def integer(number: int, type_name: object) -> int:
     return typed
 
 
+def item_type(of: Type, position: int) -> Type:
+    """The type of an item of a list or a tuple."""
+    return of.argument(position if of.head == "()" else 0)
+
+
 def coerce(value: Value, to: Type) -> Value:
+    """The value, now that it is known to have this type."""
     head = to.head
     if head is None:
         return value
@@ -25,32 +32,40 @@ def coerce(value: Value, to: Type) -> Value:
     if isinstance(value, Record):
         return _record(value, to)
     if isinstance(value, Unknown):
-        if value.finish:
-            return coerce(value.finish(to), to)
-        known = merged(to, value.type)
-        return value if known == value.type else value.of(known)
+        return _unknown(value, to)
     if isinstance(value, Float):
-        if head == "f32" and value.narrow is not None:
-            return Float(None, value.narrow)
-        return Float(value.wide, None) if head == "f64" and value.wide is not None else value
+        return _float(value, to)
     if isinstance(value, Items) and head in ("Vec", "[]", "()"):
-        each = (coerce(item, to.argument(n if head == "()" else 0)) for n, item in enumerate(value.items))
-        return Items(tuple(each), value.kind, value.effects)
+        items = (coerce(item, item_type(to, position)) for position, item in enumerate(value.items))
+        return Items(tuple(items), value.kind, value.effects)
     if isinstance(value, Many) and head in ("Vec", "[]"):
         return Many(coerce(value.item, to.item), value.length, value.kind)
     if isinstance(value, OneOf):
-        return OneOf(tuple(_record(each, to) for each in value.options), value.doubt)
+        return OneOf(tuple(_record(option, to) for option in value.options), value.doubt)
     return value
 
 
 def _fitted(number: int, to: Type) -> Value:
     """Rust knew the type all along, so arithmetic that left its range came out otherwise there."""
     low, high = Int(str(to.head)).bounds
-    return (
-        integer(number, to.head)
-        if low <= number <= high
-        else Unknown(UnknownReason(f"{number} overflows {to.head}"), to)
-    )
+    if low <= number <= high:
+        return integer(number, to.head)
+    return Unknown(UnknownReason(f"{number} overflows {to.head}"), to)
+
+
+def _unknown(value: Unknown, to: Type) -> Value:
+    if value.finish:
+        return coerce(value.finish(to), to)
+    known = merged(to, value.type)
+    return value if known == value.type else value.of(known)
+
+
+def _float(value: Float, to: Type) -> Float:
+    if to.head == "f32" and value.narrow is not None:
+        return Float(None, value.narrow)
+    if to.head == "f64" and value.wide is not None:
+        return Float(value.wide, None)
+    return value
 
 
 def _record(value: Record, to: Type) -> Record:
@@ -59,5 +74,5 @@ def _record(value: Record, to: Type) -> Record:
     if isinstance(to.head, TypeDef):
         known = merged(value.type, to)
         return value if known is value.type else Record(known, value.variant, value.fields)
-    has_content = value.variant in ("Some", "Ok")
-    return Record(to, value.variant, {"0": coerce(value.fields["0"], to.item)} if has_content else value.fields)
+    fields = {"0": coerce(value.fields["0"], to.item)} if is_success(value) else value.fields
+    return Record(to, value.variant, fields)

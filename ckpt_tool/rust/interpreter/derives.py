@@ -12,10 +12,13 @@ from ckpt_tool.rust.interpreter.numbers import cast
 from ckpt_tool.rust.interpreter.parts import repeated
 from ckpt_tool.rust.interpreter.text import PATH, STRING, retyped
 from ckpt_tool.rust.interpreter.values import (
+    MAP_TYPES,
     NONE,
     FileContent,
     Items,
     Many,
+    Map,
+    PathString,
     Record,
     Tensor,
     Text,
@@ -30,9 +33,20 @@ from ckpt_tool.rust.syntax import Node, origin_of, parse_expression
 
 CONFIG_HINT = "Pass the model's config with --config."
 
+_ZEROS: dict[object, Value] = {
+    **dict.fromkeys(INTEGER_TYPES, 0),
+    **dict.fromkeys(("f32", "f64"), float_literal(0)),
+    "bool": False,
+    "String": "",
+    "PathBuf": PathString(),
+    "Option": NONE,
+    "Vec": Items(()),
+}
+
 
 def targets(frame: Frame, of: Type, name: str) -> list[Target]:
-    return [Target(*each) for each in members_of(frame, of, name, Function)]
+    """The functions that `Type::name` may be."""
+    return [Target(function, generics) for function, generics in members_of(frame, of, name, Function)]
 
 
 def attribute_value(frame: Frame, of: Type, field: Field, text: str, given: dict[str, Value]) -> Value:
@@ -46,9 +60,8 @@ def attribute_value(frame: Frame, of: Type, field: Field, text: str, given: dict
     inner.variables |= given
     expression, wanted = field.node.memo[text], inner.type(field.type)
     if expression is None:
-        return Unknown(
-            UnknownReason(f"the default of `{field.name}` is not a Rust expression", field.node.place), wanted
-        )
+        reason = UnknownReason(f"the default of `{field.name}` is not a Rust expression", field.node.place)
+        return Unknown(reason, wanted)
     return inner.typed(expression, wanted)
 
 
@@ -56,12 +69,12 @@ def config_arguments(reader: TypeReader, of: Type) -> list[str]:
     """The fields that the derived `new` takes."""
     assert isinstance(of.head, TypeDef)
     types = reader.variants(of)[None]
-    fields = of.head.variants[None].fields
-    if "Config" not in of.head.derives:
-        return [name for name, field in fields.items() if not _is_filled_by_new(field, types[name])]
-    return [
-        name for name, field in fields.items() if not field.attributes.get("config") and types[name].head != "Option"
-    ]
+    is_filled = _is_filled_by_config if "Config" in of.head.derives else _is_filled_by_new
+    return [name for name, field in of.head.variants[None].fields.items() if not is_filled(field, types[name])]
+
+
+def _is_filled_by_config(field: Field, of: Type) -> bool:
+    return of.head == "Option" or field.attributes.get("config") is not None
 
 
 def _is_filled_by_new(field: Field, of: Type) -> bool:
@@ -69,6 +82,7 @@ def _is_filled_by_new(field: Field, of: Type) -> bool:
 
 
 def derived_function(frame: Frame, node: Node, of: Type, name: str, arguments: list[Value]) -> Value | None:
+    """`Type::default()` or a derived `Type::new(...)`. None for any other function."""
     definition = of.head
     if name == "default":
         return default(frame, node, of)
@@ -80,25 +94,29 @@ def derived_function(frame: Frame, node: Node, of: Type, name: str, arguments: l
         return ok(supplied or Unknown(reason, of))
     if name != "new" or definition.is_enum or not definition.derives & {"Config", "new"}:
         return None
-    required, types = config_arguments(frame.types, of), frame.types.variants(of)[None]
+    required = config_arguments(frame.types, of)
     if len(required) != len(arguments):
         return None
-    given = {name: frame.machine.plain(value) for name, value in zip(required, arguments, strict=True)}
-    fields: dict[str, Value] = {}
-    for key, field in definition.variants[None].fields.items():
-        options = field.attributes.options("config") or field.attributes.options("new")
-        written = options.get("value") or options.get("default")
-        if key in given:
-            fields[key] = convert(frame, node, given[key], types[key]) if "into" in options else given[key]
-        elif written and written.value:
-            fields[key] = attribute_value(frame, of, field, written.string, given)
-        else:
-            fields[key] = default(frame, node, types[key])
+    given = dict(zip(required, map(frame.machine.plain, arguments), strict=True))
+    fields = {
+        key: _field_of_new(frame, node, of, field, given) for key, field in definition.variants[None].fields.items()
+    }
     return build(frame, node, of, None, fields)
 
 
+def _field_of_new(frame: Frame, node: Node, of: Type, field: Field, given: dict[str, Value]) -> Value:
+    wanted = frame.types.variants(of)[None][field.name]
+    options = field.attributes.options("config") or field.attributes.options("new")
+    if field.name in given:
+        return convert(frame, node, given[field.name], wanted) if "into" in options else given[field.name]
+    written = options.get("value") or options.get("default")
+    if written and written.value:
+        return attribute_value(frame, of, field, written.string, given)
+    return default(frame, node, wanted)
+
+
 def derived_method(frame: Frame, node: Node, value: Value, name: str, arguments: list[Value]) -> Value | None:
-    """A config's `with_...`."""
+    """A config's `with_...`. None for any other method."""
     if not (isinstance(value, Record) and isinstance(value.type.head, TypeDef) and "Config" in value.type.head.derives):
         return None
     field = name.removeprefix("with_")
@@ -109,32 +127,33 @@ def derived_method(frame: Frame, node: Node, value: Value, name: str, arguments:
 
 
 def default(frame: Frame, node: Node, of: Type) -> Value:
+    """`Default::default()` of this type."""
     frame.machine.spend(1)
     head = of.head
     if head is None:
-        return Unknown(
-            frame.unknown(node, "has a type that is not known").doubt, ANY, lambda to: default(frame, node, to)
-        )
+        doubt = frame.unknown(node, "has a type that is not known").doubt
+        return Unknown(doubt, ANY, lambda to: default(frame, node, to))
     if isinstance(head, TypeDef):
         return _own_default(frame, node, of, head)
     if head == "()":
-        return Items(tuple(default(frame, node, each) for each in of.arguments), "tuple")
+        return Items(tuple(default(frame, node, item) for item in of.arguments), "tuple")
     if head == "[]" and isinstance(length := of.argument(1).head, int):
         return repeated(default(frame, node, of.item), length)
-    zeros: dict[object, Value] = {"bool": False, "String": "", "Option": NONE, "Vec": Items(())}
-    zero = 0 if head in INTEGER_TYPES else float_literal(0) if head in ("f32", "f64") else zeros.get(head)
-    return frame.unknown(node, of=of) if zero is None else coerce(zero, of)
+    if head in MAP_TYPES:
+        return Map(of, {})
+    return coerce(_ZEROS[head], of) if head in _ZEROS else frame.unknown(node, of=of)
 
 
 def _own_default(frame: Frame, node: Node, of: Type, definition: TypeDef) -> Value:
-    written = [each for each in targets(frame, of, "default") if not is_inherent(each.function)]
+    written = [target for target in targets(frame, of, "default") if not is_inherent(target.function)]
     if len(written) == 1:
         return call(frame, node, written[0], [])
-    chosen = [each for each in definition.variants.values() if each.name is None or each.attributes.get("default")]
+    variants = definition.variants.values()
+    chosen = [variant.name for variant in variants if variant.name is None or variant.attributes.get("default")]
     if "Default" not in definition.derives or not chosen:
         return frame.unknown(node, of=of)
-    fields = frame.types.variants(of)[chosen[0].name]
-    return build(frame, node, of, chosen[0].name, {name: default(frame, node, each) for name, each in fields.items()})
+    types = frame.types.variants(of)[chosen[0]]
+    return build(frame, node, of, chosen[0], {name: default(frame, node, wanted) for name, wanted in types.items()})
 
 
 def convert(frame: Frame, node: Node, value: Value, to: Type) -> Value:
@@ -142,11 +161,8 @@ def convert(frame: Frame, node: Node, value: Value, to: Type) -> Value:
     own = type_of(value)
     if isinstance(value, FileContent) and not isinstance(to.head, TypeDef):
         return value
-    if isinstance(value, str | Text) and to.head in ("String", "PathBuf", "Path"):
-        return retyped(value, STRING if to.head == "String" else PATH) or value
     if to.head is None:
-        doubt = frame.doubt(value, node)
-        return Unknown(doubt, ANY, lambda wanted: convert(frame, node, value, wanted))
+        return Unknown(frame.doubt(value, node), ANY, lambda wanted: convert(frame, node, value, wanted))
     if isinstance(value, Unknown) and own.head is None:
         return value.of(to)
     written = targets(frame, to, "from") + targets(frame, own, "into")
@@ -154,15 +170,21 @@ def convert(frame: Frame, node: Node, value: Value, to: Type) -> Value:
         return call(frame, node, target, [value])
     if to.head == own.head:
         return value
-    result: Value | None = None
-    if (to.head == "Option" and not isinstance(own.head, TypeDef)) or (
-        to.head == "Option" and to.item.head == own.head
-    ):
-        result = some(coerce(value, to.item))
-    elif isinstance(value, Items | Many) and to.head in ("Vec", "[]", "()", "Shape", "TensorData"):
-        result = Items(value.items, "tuple" if to.head == "()" else "list") if isinstance(value, Items) else value
-    elif isinstance(value, Tensor) and to.head in ("Tensor", "TensorData"):
-        result = value
-    elif not written:
+    result = _converted_by_library(value, own, to)
+    if result is None and not written:
         result = cast(value, to.head)
     return Unknown(frame.doubt(value, node), to) if result is None else result
+
+
+def _converted_by_library(value: Value, own: Type, to: Type) -> Value | None:
+    if to.head == "Option" and (not isinstance(own.head, TypeDef) or to.item.head == own.head):
+        return some(coerce(value, to.item))
+    if isinstance(value, str | Text) and to.head in ("String", "PathBuf", "Path"):
+        return retyped(value, STRING if to.head == "String" else PATH)
+    if isinstance(value, Items | Many) and to.head in ("Vec", "[]", "()", "Shape", "TensorData"):
+        if isinstance(value, Many):
+            return value
+        return Items(value.items, "tuple" if to.head == "()" else "list")
+    if isinstance(value, Tensor) and to.head in ("Tensor", "TensorData"):
+        return value
+    return None

@@ -21,6 +21,8 @@ _EVALUATORS: dict[str, Evaluator] = {}
 
 
 def evaluates(*kinds: str) -> Callable[[E], E]:
+    """Register the function that evaluates these kinds of syntax node."""
+
     def register(evaluator: E) -> E:
         _EVALUATORS.update(dict.fromkeys(kinds, evaluator))
         return evaluator
@@ -36,6 +38,7 @@ class Watcher:
         return True
 
     def enters(self, frame: "Frame", function: Function) -> bool:
+        """Whether to follow a call of this function."""
         return True
 
     def wants_run(self, frame: "Frame", closure: Node) -> bool:
@@ -45,6 +48,12 @@ class Watcher:
     def rebuilds_in(self, frame: "Frame", loop: Node) -> bool:
         """Whether a loop of the program may build the model anew. Its later rounds may never be reached."""
         return False
+
+    def decides(
+        self, frame: "Frame", node: Node, subject: Node, options: tuple[str, ...], doubt: UnknownReason
+    ) -> int | UnknownReason:
+        """For an `if` or a `match` whose subject is not known: which option to take, or the reason for taking all."""
+        return doubt
 
     def supplies(self, frame: "Frame", of: Type, function: Function | None) -> Value | None:
         """The saved config, to stand in for an argument of `function`, or for one that the code loads."""
@@ -79,9 +88,13 @@ class Run:
     calls: list[Function] = field(default_factory=list)
     doubts_at_call: list[int] = field(default_factory=list)
     """How many branches were undecided when each of the calls began."""
+    outside_influences: int = 0
+    """Counts what was taken from a file, the command line or the watcher. A result that rests on it is not kept."""
 
 
 class Frame:
+    """The variables, the scope and the generics of the code that is running."""
+
     __slots__ = ("generics", "machine", "returns", "run", "scope", "types", "variables")
 
     def __init__(self, run: Run, scope: Scope, generics: Generics, returns: Type = ANY) -> None:
@@ -94,6 +107,7 @@ class Frame:
         self.variables: dict[str, Value | Cell] = {}
 
     def inner(self) -> "Frame":
+        """A frame whose new variables this one will not see."""
         frame = Frame(self.run, self.scope, self.generics, self.returns)
         frame.variables = dict(self.variables)
         return frame
@@ -116,20 +130,25 @@ class Frame:
         return self.machine.plain(value) if type(value) is Ref else value
 
     def typed(self, node: Node, of: Type) -> Value:
+        """The value of an expression that must have this type."""
         return coerce(self.evaluate(node, of), of)
 
     def opened(self, value: Value) -> Value:
+        """The value behind any `&mut`. An unknown one is taken apart as far as its type allows."""
         return opened(self.types, self.machine.plain(value))
 
     def type(self, node: Node | None) -> Type:
+        """The type that this syntax names here."""
         return self.types.read(node, self.scope, self.generics) if node else ANY
 
     def bind(self, name: str, value: Value, is_mutable: bool) -> None:
+        """Declare a variable."""
         self.variables[name] = self.machine.new_local(value) if is_mutable else value
 
     def unknown(
         self, node: Node, why: str = "could not be worked out", of: Type = ANY, kind: ReasonKind = ReasonKind.OTHER
     ) -> Unknown:
+        """An unknown whose reason is this code, followed by `why`."""
         return Unknown(UnknownReason(f"{node.excerpt()} {why}", node.place, kind=kind), of)
 
     def doubt(self, value: Value, node: Node) -> UnknownReason:
@@ -139,7 +158,7 @@ class Frame:
     def mentioned(self, names: set[str]) -> list[Value]:
         """The variables among these names, as `&mut` wherever they may be changed."""
         found = (self.variables[name] for name in names & self.variables.keys())
-        return [Ref(each) if isinstance(each, Cell) else each for each in found]
+        return [Ref(variable) if isinstance(variable, Cell) else variable for variable in found]
 
     def skip(self, node: Node, why: str) -> Unknown:
         """Pass over code, and forget whatever it could change."""
@@ -148,8 +167,10 @@ class Frame:
         return unknown
 
     def saw(self, value: Value, node: Node, is_loaded: bool = False) -> None:
+        """Tell the watcher of a value that may be a module."""
         self.run.watcher.sees(self, value, node, is_loaded)
 
 
 def is_module(value: Value) -> bool:
+    """Whether the value is a struct or a variant that derives `Module`."""
     return isinstance(value, Record) and "Module" in getattr(value.type.head, "derives", ())

@@ -3,22 +3,26 @@
 from collections.abc import Callable
 
 from ckpt_tool.core.schema import UnknownReason
+from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.coercion import integer
 from ckpt_tool.rust.interpreter.frame import Frame
+from ckpt_tool.rust.interpreter.joining import length_of
 from ckpt_tool.rust.interpreter.numbers import USIZE
 from ckpt_tool.rust.interpreter.parts import LONGEST_LIST
 from ckpt_tool.rust.interpreter.values import (
     Cycle,
     Items,
     Many,
+    Map,
     OneOf,
     Range,
     Record,
     Ref,
-    Size,
     Unknown,
     Value,
     first_unknown,
+    is_success,
+    pair,
     type_of,
 )
 from ckpt_tool.rust.syntax import Node
@@ -28,7 +32,7 @@ _STEPS_WITHOUT_A_LAYER = 20_000
 Sequence = Items | Many
 
 
-class Patience:
+class LoopBudget:
     """A loop that fills a table of numbers is not worth following round by round. One that builds layers is."""
 
     def __init__(self, frame: Frame, node: Node) -> None:
@@ -36,7 +40,8 @@ class Patience:
         self._modules, self._steps = frame.machine.modules_built, frame.machine.steps_left
         self._rounds = 0
 
-    def worn_out(self) -> UnknownReason | None:
+    def spent(self) -> UnknownReason | None:
+        """Count a round. The result says why to stop following the loop, once it is time to."""
         machine = self._frame.machine
         self._rounds += 1
         if machine.modules_built != self._modules:
@@ -46,12 +51,14 @@ class Patience:
         return self._frame.unknown(self._node, "runs too long to follow").doubt
 
 
-def length_of(items: Sequence) -> Size:
-    return len(items.items) if isinstance(items, Items) else items.length
-
-
 def is_iterator(value: Value) -> bool:
+    """Whether going through the value uses it up."""
     return isinstance(value, Range | Cycle) or (isinstance(value, Items | Many) and value.kind == "iterator")
+
+
+def any_item(frame: Frame, items: Sequence, doubt: UnknownReason) -> Value:
+    """What is known of an item, whichever it is."""
+    return frame.machine.join(items.items, doubt) if isinstance(items, Items) else items.item
 
 
 def iterate(frame: Frame, node: Node, value: Value) -> Sequence:
@@ -69,20 +76,37 @@ def iterate(frame: Frame, node: Node, value: Value) -> Sequence:
     match value:
         case Items():
             machine.spend(len(value.items) // 16)
-            return Items(tuple(item_at(*each) for each in enumerate(value.items)), "iterator", value.effects)
+            items = (item_at(position, item) for position, item in enumerate(value.items))
+            return Items(tuple(items), "iterator", value.effects)
         case Many(item, length):
             return Many(item_at(Unknown(frame.doubt(length, node), USIZE), item), length, "iterator")
         case Range():
             return _counted(frame, node, value)
-        case Record(variant="Some" | "Ok" | "None" | "Err" as variant) if isinstance(value.type.head, str):
-            content = value.fields["0"] if variant in ("Some", "Ok") else None
-            return Items(() if content is None else (item_at(f"{variant}::0", content),), "iterator")
+        case Map():
+            return _entries(frame, node, value)
+        case Record(Type("Option" | "Result"), variant, fields):
+            return Items((item_at(f"{variant}::0", fields["0"]),) if is_success(value) else (), "iterator")
         case OneOf(options, doubt) if type_of(value).head == "Option":
-            content = next(each.fields["0"] for each in options if each.fields)
+            content = next(option.fields["0"] for option in options if option.fields)
             return Many(item_at("Some::0", content), Unknown(doubt), "iterator")
     unknown = Unknown(frame.doubt(value, node))
     machine.forget([place or value], unknown.doubt)
     return Many(unknown, unknown, "iterator")
+
+
+def _entries(frame: Frame, node: Node, table: Map) -> Sequence:
+    frame.machine.spend(len(table.entries) // 16)
+    entries = list(table.entries.values())
+    numbers = [key for key, _ in entries if isinstance(key, int)]
+    strings = [key for key, _ in entries if type(key) is str]
+    has_order = len(entries) <= 1
+    if table.type.head in ("BTreeMap", "BTreeSet") and len(entries) in (len(numbers), len(strings)):
+        entries = [table.entries[key] for key in (*sorted(numbers), *sorted(strings))]
+        has_order = True
+    items = tuple(key if table.is_set else pair(key, value) for key, value in entries)
+    if has_order:
+        return Items(items, "iterator")
+    return Many(frame.machine.join(items, frame.unknown(node, "has no fixed order").doubt), len(items), "iterator")
 
 
 def _counted(frame: Frame, node: Node, numbers: Range) -> Sequence:
@@ -95,7 +119,7 @@ def _counted(frame: Frame, node: Node, numbers: Range) -> Sequence:
         return Many(frame.unknown(node, "runs too long to follow", USIZE), count, "iterator")
     frame.machine.spend(count // 16)
     name = type_of(stop).head or type_of(start).head
-    return Items(tuple(integer(each, name) for each in range(start, stop, step)), "iterator")
+    return Items(tuple(integer(number, name) for number in range(start, stop, step)), "iterator")
 
 
 def visit(frame: Frame, node: Node, items: Sequence, action: Callable[[Value], Value]) -> Sequence:
@@ -103,17 +127,18 @@ def visit(frame: Frame, node: Node, items: Sequence, action: Callable[[Value], V
     machine = frame.machine
     results: list[Value] = []
     if isinstance(items, Items):
-        patience = Patience(frame, node)
-        for position, each in enumerate(items.items):
-            if doubt := patience.worn_out():
+        budget = LoopBudget(frame, node)
+        for position, current in enumerate(items.items):
+            if doubt := budget.spent():
                 item = machine.join(items.items[position:], doubt)
                 break
-            results.append(action(each))
+            results.append(action(current))
         else:
             return Items(tuple(results), "iterator", items.effects)
     else:
-        too_long = frame.unknown(node, "runs too long to follow")
-        item, doubt = items.item, (items.length if isinstance(items.length, Unknown) else too_long).doubt
+        item = items.item
+        why = items.length if isinstance(items.length, Unknown) else frame.unknown(node, "runs too long to follow")
+        doubt = why.doubt
 
     def once() -> Value:
         results.append(action(item))
@@ -147,6 +172,7 @@ def visit_lazily(frame: Frame, node: Node, items: Sequence, action: Callable[[Va
 
 
 def apply_effects(frame: Frame, items: Sequence) -> None:
+    """The iterator is run to its end, so what its closures change is known after all."""
     heap = frame.machine.heap
     if isinstance(items, Items) and items.effects:  # unless another field of the variable was set meanwhile
         heap.update({cell: value for cell, value in items.effects.items() if isinstance(heap.get(cell), Unknown)})

@@ -1,5 +1,6 @@
 """What is still known of a value that is one thing or another."""
 
+from collections.abc import Iterable
 from functools import reduce
 
 from ckpt_tool.core.dtype import DType
@@ -13,6 +14,7 @@ from ckpt_tool.rust.interpreter.values import (
     Float,
     Items,
     Many,
+    Map,
     OneOf,
     Record,
     Ref,
@@ -23,6 +25,7 @@ from ckpt_tool.rust.interpreter.values import (
     Unknown,
     Value,
     type_of,
+    variants_of,
 )
 
 
@@ -36,9 +39,11 @@ class Joiner:
         self._joined: dict[tuple[int, int], tuple[Value, Value, Value]] = {}
 
     def all(self, values: "list[Value] | tuple[Value, ...]") -> Value:
+        """What is known of a value that is any one of these."""
         return reduce(self.join, values) if values else Unknown(self.doubt)
 
     def join(self, a: Value, b: Value) -> Value:
+        """What is known of a value that is `a` or `b`."""
         if a is b or (isinstance(a, int | str | Float | Symbol) and a == b):
             return a
         # Parts are shared, so a small value can stand for a vast tree. Keeping `a` and `b` keeps their ids apart.
@@ -50,14 +55,11 @@ class Joiner:
         if isinstance(a, Record | OneOf) and isinstance(b, Record | OneOf) and type_of(a).head == type_of(b).head:
             return self._variants(a, b)
         if isinstance(a, Items) and isinstance(b, Items) and len(a.items) == len(b.items) and a.kind == b.kind:
-            items = tuple(map(self.join, a.items, b.items))
-            effects: dict[Cell, Value] | None = None if a.effects is None and b.effects is None else {}
-            return a if _identical(items, a.items) and a.effects == effects else Items(items, a.kind, effects)
+            return self._item_by_item(a, b)
         if isinstance(a, Items | Many) and isinstance(b, Items | Many) and a.kind == b.kind != "tuple":
-            item = self.all((*_samples(a), *_samples(b)))
-            length = self._size(_length(a), _length(b))
-            is_same = isinstance(a, Many) and item is a.item and length is a.length
-            return a if is_same else Many(item, length, "list" if a.kind == "list" else "iterator")
+            return self._of_any_length(a, b)
+        if isinstance(a, Map) and isinstance(b, Map) and a.entries.keys() == b.entries.keys():
+            return self._maps(a, b)
         if isinstance(a, Tensor) and isinstance(b, Tensor):
             return self._tensors(a, b)
         if isinstance(a, str | Text) and isinstance(b, str | Text):
@@ -69,10 +71,27 @@ class Joiner:
         known = merged(type_of(a), type_of(b))
         return Unknown(doubt, ANY if known.head == "[]" else known)
 
+    def _item_by_item(self, a: Items, b: Items) -> Items:
+        items = tuple(map(self.join, a.items, b.items))
+        effects: dict[Cell, Value] | None = None if a.effects is None and b.effects is None else {}
+        return a if _identical(items, a.items) and a.effects == effects else Items(items, a.kind, effects)
+
+    def _of_any_length(self, a: Items | Many, b: Items | Many) -> Value:
+        item = self.all((*samples_of(a), *samples_of(b)))
+        length = self._size(length_of(a), length_of(b))
+        if isinstance(a, Many) and item is a.item and length is a.length:
+            return a
+        return Many(item, length, "list" if a.kind == "list" else "iterator")
+
+    def _maps(self, a: Map, b: Map) -> Map:
+        entries = {name: (key, self.join(value, b.entries[name][1])) for name, (key, value) in a.entries.items()}
+        is_same = all(entries[name][1] is value for name, (_, value) in a.entries.items())
+        return a if is_same else Map(a.type, entries)
+
     def _variants(self, a: Record | OneOf, b: Record | OneOf) -> Value:
-        before = a.options if isinstance(a, OneOf) else (a,)
-        options = {each.variant: each for each in before}
-        for other in b.options if isinstance(b, OneOf) else (b,):
+        before = variants_of(a)
+        options = {option.variant: option for option in before}
+        for other in variants_of(b):
             own = options.setdefault(other.variant, other)
             fields = {name: self.join(value, other.fields.get(name, value)) for name, value in own.fields.items()}
             if not _identical(tuple(fields.values()), tuple(own.fields.values())):
@@ -80,7 +99,9 @@ class Joiner:
         after = tuple(options.values())
         if _identical(after, before):
             return a
-        return after[0] if len(after) == 1 else OneOf(after, a.doubt if isinstance(a, OneOf) else self.doubt)
+        if len(after) == 1:
+            return after[0]
+        return OneOf(after, a.doubt if isinstance(a, OneOf) else self.doubt)
 
     def _size(self, a: Size, b: Size) -> Size:
         if isinstance(a, Unknown) or a == b:
@@ -104,15 +125,18 @@ def _identical(first: tuple[Value, ...], second: tuple[Value, ...]) -> bool:
     return len(first) == len(second) and all(a is b for a, b in zip(first, second, strict=True))
 
 
-def _samples(value: Items | Many) -> tuple[Value, ...]:
+def samples_of(value: Items | Many) -> tuple[Value, ...]:
+    """The items, or the one that stands for them all."""
     return value.items if isinstance(value, Items) else (value.item,)
 
 
-def _length(value: Items | Many) -> Size:
+def length_of(value: Items | Many) -> Size:
+    """The number of items."""
     return len(value.items) if isinstance(value, Items) else value.length
 
 
 def refs_in(values: list[Value]) -> list[Ref]:
+    """Every `&mut` inside these values."""
     found: list[Ref] = []
     seen: set[int] = set()
     waiting = list(values)
@@ -121,17 +145,25 @@ def refs_in(values: list[Value]) -> list[Ref]:
         if isinstance(value, int | Unknown) or id(value) in seen:
             continue
         seen.add(id(value))
-        match value:
-            case Ref():
-                found.append(value)
-            case Record():
-                waiting += value.fields.values()
-            case OneOf():
-                waiting += value.options
-            case Items() | Cycle():
-                waiting += value.items
-            case Many():
-                waiting.append(value.item)
-            case Closure():
-                waiting += value.captured
+        if isinstance(value, Ref):
+            found.append(value)
+        else:
+            waiting += _parts(value)
     return found
+
+
+def _parts(value: Value) -> Iterable[Value]:
+    match value:
+        case Record():
+            return value.fields.values()
+        case OneOf():
+            return value.options
+        case Items() | Cycle():
+            return value.items
+        case Many():
+            return (value.item,)
+        case Map():
+            return [entry for _, entry in value.entries.values()]
+        case Closure():
+            return value.captured
+    return ()

@@ -1,19 +1,18 @@
 """`for`, `while` and `loop`."""
 
-import re
 from collections.abc import Callable
 
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.control import decide, label_of
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
-from ckpt_tool.rust.interpreter.iteration import Patience, apply_effects, iterate, visit
-from ckpt_tool.rust.interpreter.machine import Leave, Way
+from ckpt_tool.rust.interpreter.iteration import LoopBudget, apply_effects, iterate, visit
+from ckpt_tool.rust.interpreter.machine import Leave
 from ckpt_tool.rust.interpreter.patterns import match
 from ckpt_tool.rust.interpreter.values import UNIT, Value
-from ckpt_tool.rust.syntax import Node
+from ckpt_tool.rust.syntax import Node, descendants
 
-_ASSIGNED = re.compile(r"(?:^|[{};])\s*(\w+)(?:\.\w+)*\s*[-+*/]?=[^=]", re.MULTILINE)
+_ASSIGNMENTS = ("assignment_expression", "compound_assignment_expr")
 
 
 def _leaves(node: Node, kind: str) -> Callable[[Leave], bool]:
@@ -24,8 +23,14 @@ def _leaves(node: Node, kind: str) -> Callable[[Leave], bool]:
 def _forget_what_rounds_change(frame: Frame, node: Node) -> None:
     """So that a model which grows from round to round is not taken to have the sizes of the first."""
     if frame.run.watcher.rebuilds_in(frame, node):
-        assigned = set(_ASSIGNED.findall(node["body"].text))
+        assigned = {_variable_of(child["left"]) for child in descendants(node["body"]) if child.kind in _ASSIGNMENTS}
         frame.machine.forget(frame.mentioned(assigned), frame.unknown(node, "changes it each round").doubt)
+
+
+def _variable_of(place: Node) -> str:
+    while place.kind == "field_expression":
+        place = place["value"]
+    return place.text
 
 
 @evaluates("for_expression")
@@ -35,7 +40,8 @@ def _for(frame: Frame, node: Node, expected: Type) -> Value:
     _forget_what_rounds_change(frame, node)
 
     def once(item: Value) -> Value:
-        match(inner := frame.inner(), node["pattern"], item)
+        inner = frame.inner()
+        match(inner, node["pattern"], item)
         return frame.machine.catch(continues, lambda: inner.evaluate(node["body"]))
 
     def all_rounds() -> Value:
@@ -58,17 +64,18 @@ def _while(frame: Frame, node: Node, expected: Type) -> Value:
     def body() -> Value:
         if condition is None:
             return frame.evaluate(node["body"])
-        return decide(frame, condition, lambda inner: inner.evaluate(node["body"]), finish)
+        return decide(frame, node, lambda inner: inner.evaluate(node["body"]), finish)
 
-    once: Way = lambda: machine.catch(continues, body)  # noqa: E731
+    def once() -> Value:
+        return machine.catch(continues, body)
 
     def all_rounds() -> Value:
-        patience = Patience(frame, node)
+        budget = LoopBudget(frame, node)
         doubt: UnknownReason | None = None
         while doubt is None:
             mark = len(machine.exits)
             once()
-            doubt = next((each.doubt for each in machine.exits[mark:] if breaks(each.leave)), patience.worn_out())
+            doubt = next((left.doubt for left in machine.exits[mark:] if breaks(left.leave)), budget.spent())
         machine.repeat(doubt, once)
         raise Leave("stop", frame.unknown(node, "never ends"))
 

@@ -1,8 +1,8 @@
 """The state of a run, and how control flow goes on when a condition is not known.
 
-Each possible way is run on its own copy of the heap, and the results are joined: what agrees is kept. A way that
-leaves early (`return`, `break`, `?`) waits in `exits` until the function or loop that it leaves has finished the other
-ways. A way that panics builds no model, so it is dropped.
+Each branch is run on its own copy of the heap, and the results are joined: what agrees is kept. A branch that leaves
+early (`return`, `break`, `?`) waits in `exits` until the function or loop that it leaves has finished its other
+branches. A branch that panics builds no model, so it is dropped.
 """
 
 from collections.abc import Callable, Iterable
@@ -18,12 +18,12 @@ _ROUNDS_BEFORE_FORGETTING = 3
 _GONE = Unknown(UnknownReason("a variable is used after its function has returned"))
 
 Heap = dict[Cell, Value]
-Way = Callable[[], Value]
+Branch = Callable[[], Value]
 LeaveKind = Literal["return", "break", "continue", "stop"]
 
 
 class Leave(Exception):
-    """`stop` ends this way for good: it panics, or all of its own ways have left."""
+    """Control leaves early. `stop` ends the branch for good: it panics, or all of its own branches have left."""
 
     def __init__(self, kind: LeaveKind, value: Value = UNIT, label: str | None = None) -> None:
         self.kind = kind
@@ -32,16 +32,20 @@ class Leave(Exception):
 
 
 class OutOfSteps(Exception):
-    pass
+    """The run has used up its budget."""
 
 
 class Exit(NamedTuple):
+    """A branch that has left, and the heap that it left with."""
+
     leave: Leave
     heap: Heap
     doubt: UnknownReason
 
 
 class Machine:
+    """The mutable variables of a run, and its budget of steps."""
+
     def __init__(self, types: TypeReader) -> None:
         self.types = types
         self.heap: Heap = {}
@@ -54,7 +58,13 @@ class Machine:
         self.open_forks = 0
         self.expansions = 0
 
+    @property
+    def undecided_branches(self) -> int:
+        """How many unknown conditions the running code depends on."""
+        return self.open_forks + len(self.exits)
+
     def spend(self, steps: int) -> None:
+        """Charge for work that takes longer than evaluating one node."""
         self.steps_left -= steps
         if self.steps_left < 0:
             raise OutOfSteps
@@ -66,20 +76,25 @@ class Machine:
         self.steps_held_back = total - self.steps_left
 
     def new_cell(self, value: Value) -> Cell:
-        self.heap[cell := Cell()] = value
+        """A mutable variable that lasts for the run."""
+        cell = Cell()
+        self.heap[cell] = value
         return cell
 
     def new_local(self, value: Value) -> Cell:
         """A cell that goes when its function returns. Each unknown branch copies the heap, so it has to stay small."""
-        self.locals.append(cell := self.new_cell(value))
+        cell = self.new_cell(value)
+        self.locals.append(cell)
         return cell
 
     def free_locals(self, keep: int) -> None:
+        """Drop all but the first `keep` locals."""
         for cell in self.locals[keep:]:
             self.heap.pop(cell, None)
         del self.locals[keep:]
 
     def read(self, ref: Ref) -> Value:
+        """What is at this place."""
         value = self.heap.get(ref.cell, _GONE)
         for key in ref.path:
             value = part_of(self.types, self.plain(value), key)
@@ -100,6 +115,7 @@ class Machine:
         return value
 
     def write(self, ref: Ref, value: Value) -> None:
+        """Put a value at this place."""
         self.written.add(ref.cell)
         self.heap[ref.cell] = with_part(self.types, self.heap.get(ref.cell, _GONE), ref.path, value)
 
@@ -113,19 +129,19 @@ class Machine:
                 continue
             known = type_of(old)
             self.write(ref, Unknown(doubt, known) if known.head != "[]" else Unknown(doubt))
-            waiting += [each for each in refs_in([old]) if each.cell is not ref.cell]
+            waiting += [inner for inner in refs_in([old]) if inner.cell is not ref.cell]
 
-    def fork(self, doubt: UnknownReason, *ways: Way) -> Value:
-        """Exactly one of these happens."""
+    def fork(self, doubt: UnknownReason, *branches: Branch) -> Value:
+        """Exactly one of these branches happens, but which is not known."""
         before = self.heap
         ends = []
         stop = Leave("stop", Unknown(doubt))
-        for way in ways:
+        for branch in branches:
             self.heap = dict(before)
             self.spend(2 + len(before) // 16)
             self.open_forks += 1
             try:
-                ends.append((way(), self.heap))
+                ends.append((branch(), self.heap))
             except Leave as leave:
                 self._set_aside(leave, doubt)
             self.open_forks -= 1
@@ -133,8 +149,8 @@ class Machine:
             raise stop
         return self._merge(ends, doubt)
 
-    def catch(self, is_ours: Callable[[Leave], bool], body: Way) -> Value:
-        """Run a function's or a loop's body, and gather every way that leaves it."""
+    def catch(self, is_ours: Callable[[Leave], bool], body: Branch) -> Value:
+        """Run a function's or a loop's body, and gather every branch that leaves it."""
         mark = len(self.exits)
         ends = []
         passing = None
@@ -145,19 +161,19 @@ class Machine:
                 ends.append((leave.value, self.heap))
             else:
                 passing = leave
-        ours = [each for each in self.exits[mark:] if is_ours(each.leave)]
+        ours = [left for left in self.exits[mark:] if is_ours(left.leave)]
         if not ours:
             if passing:
                 raise passing
             return ends[0][0]
-        self.exits[mark:] = [each for each in self.exits[mark:] if not is_ours(each.leave)]
+        self.exits[mark:] = [left for left in self.exits[mark:] if not is_ours(left.leave)]
         if passing:
             self._set_aside(passing, ours[0].doubt)
         # Failing is the usual early way out, and seldom the reason why a size differs.
-        doubt = min(ours, key=lambda each: _is_failure(each.leave.value)).doubt
-        return self._merge(ends + [(each.leave.value, each.heap) for each in ours], doubt)
+        doubt = min(ours, key=lambda left: _is_failure(left.leave.value)).doubt
+        return self._merge(ends + [(left.leave.value, left.heap) for left in ours], doubt)
 
-    def repeat(self, doubt: UnknownReason, body: Way) -> None:
+    def repeat(self, doubt: UnknownReason, body: Branch) -> None:
         """Run `body` an unknown number of times: until another round teaches nothing new about the heap."""
         rounds = 0
         while True:
@@ -187,9 +203,10 @@ class Machine:
         return result
 
     def join(self, values: Iterable[Value], doubt: UnknownReason) -> Value:
-        """Any one of these."""
+        """What is known of a value that is any one of these."""
         joiner = Joiner(doubt)
-        result = joiner.all(listed := list(values))
+        listed = list(values)
+        result = joiner.all(listed)
         self.spend(len(listed))
         self.forget(joiner.lost, doubt)
         return result

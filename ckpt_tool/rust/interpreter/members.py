@@ -18,16 +18,17 @@ def members_of(frame: Frame, of: Type, name: str, kind: type[Member]) -> Found[M
     if name not in project.members:
         return []
     key = (of, name, kind, len(project.members[name]), len(project.trait_impls))  # dependencies load as they are needed
-    found: tuple[Found[Member], Found[Member]] = (
-        known[key] if key in known else known.setdefault(key, _search(frame, of, name, kind))
-    )
+    if key not in known:
+        known[key] = _search(frame, of, name, kind)
+    found: tuple[Found[Member], Found[Member]] = known[key]
     own, of_traits = found
     if own and of_traits:
-        return own + [each for each in of_traits if _may_go_by_trait(frame, each[0].owner)]
+        return own + [(member, generics) for member, generics in of_traits if _may_go_by_trait(frame, member.owner)]
     return own or of_traits
 
 
 def is_inherent(member: Function | Constant) -> bool:
+    """Whether it is the type's own, and not a trait's."""
     return member.owner is not None and not member.owner.is_trait and member.owner.node.get("trait") is None
 
 
@@ -38,9 +39,12 @@ def _may_go_by_trait(frame: Frame, block: Impl | None) -> bool:
     function = frame.run.calls[-1]
     names = function.node.words()
     if owner := function.owner:
-        bounds = [*owner.generics, *filter(None, [owner.node.child("where_clause")])]
-        names = names.union(*(each.words() for each in bounds), [owner.node.name] if owner.is_trait else [])
-    return (block.node.name if block.is_trait else segments(block.node["trait"])[-1].name) in names
+        bounds = [*owner.generics, owner.node.child("where_clause")]
+        names = names.union(*(bound.words() for bound in bounds if bound))
+        if owner.is_trait:
+            names |= {owner.node.name}
+    trait = block.node.name if block.is_trait else segments(block.node["trait"])[-1].name
+    return trait in names
 
 
 def _search(frame: Frame, of: Type, name: str, kind: type[Member]) -> tuple[Found[Member], Found[Member]]:
@@ -49,13 +53,15 @@ def _search(frame: Frame, of: Type, name: str, kind: type[Member]) -> tuple[Foun
     own: Found[Member] = []
     of_traits: Found[Member] = []
     defaults: Found[Member] = []
-    for member in list(project.members[name]) if of.head is not None else ():
+    if of.head is None:
+        return own, of_traits
+    for member in list(project.members[name]):
         if not isinstance(member, kind) or member.owner is None:
             continue
         if member.owner.is_trait:
-            blocks = [each for each in project.trait_impls if _trait_of(each) is member.owner]
-            if any(_keeps_default(frame, each, of, name) for each in blocks):
-                defaults.append((member, {each.name: ANY for each in member.owner.generics} | {"Self": of}))
+            blocks = [block for block in project.trait_impls if _trait_of(block) is member.owner]
+            if any(_keeps_default(frame, block, of, name) for block in blocks):
+                defaults.append((member, {generic.name: ANY for generic in member.owner.generics} | {"Self": of}))
         elif (generics := frame.types.fit(member.owner, of)) is not None:
             (own if is_inherent(member) else of_traits).append((member, generics))
     return own, of_traits + defaults
@@ -69,4 +75,4 @@ def _keeps_default(frame: Frame, block: Impl, of: Type, name: str) -> bool:
 
 
 def _trait_of(block: Impl) -> object:
-    return resolve(block.scope, tuple(each.name for each in segments(block.node["trait"])))[0]
+    return resolve(block.scope, tuple(segment.name for segment in segments(block.node["trait"])))[0]

@@ -32,7 +32,9 @@ from ckpt_tool.serde.types import Int
 
 
 def divide(a: int, b: int) -> int:
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    """Integer division, which in Rust rounds towards zero."""
+    quotient = abs(a) // abs(b)
+    return quotient if (a < 0) == (b < 0) else -quotient
 
 
 def _shift(a: int, b: int) -> int:
@@ -73,7 +75,7 @@ USIZE = Type("usize")
 
 def on_integers(function: Callable[..., int], *operands: int, like: tuple[int, ...] = ()) -> int | None:
     """None where Rust would overflow or panic. The result has the type of `like`, by default of the operands."""
-    name = next((each.type for each in like or operands if isinstance(each, TypedInt)), None)
+    name = next((operand.type for operand in like or operands if isinstance(operand, TypedInt)), None)
     try:
         result = function(*operands)
     except (ArithmeticError, ValueError):
@@ -83,14 +85,19 @@ def on_integers(function: Callable[..., int], *operands: int, like: tuple[int, .
 
 
 def on_floats(function: Callable[..., float], *operands: Float) -> Float | None:
+    """The result at each width that the operands may have. None where it is not a number."""
+
     def at_width(numbers: list[float | None]) -> float | None:
         return None if None in numbers else float(function(*numbers))
 
     try:
-        wide, narrow = at_width([each.wide for each in operands]), at_width([each.narrow for each in operands])
+        wide = at_width([operand.wide for operand in operands])
+        narrow = at_width([operand.narrow for operand in operands])
     except (ArithmeticError, ValueError):
         return None
-    return None if wide is None and narrow is None else Float(wide, None if narrow is None else to_f32(narrow))
+    if narrow is None:
+        return None if wide is None else Float(wide, None)
+    return Float(wide, to_f32(narrow))
 
 
 def agreed(function: Callable[..., int], *operands: Float) -> int | None:
@@ -101,6 +108,7 @@ def agreed(function: Callable[..., int], *operands: Float) -> int | None:
 
 
 def arithmetic(frame: Frame, node: Node, symbol: str, a: Value, b: Value) -> Value:
+    """`a symbol b`, for numbers, strings and tensors."""
     result: Value | None = None
     if isinstance(a, bool) and isinstance(b, bool) and symbol in "&|^":
         result = bool(_ON_INTEGERS[symbol](a, b))
@@ -122,6 +130,7 @@ def arithmetic(frame: Frame, node: Node, symbol: str, a: Value, b: Value) -> Val
 
 
 def compare(frame: Frame, node: Node, symbol: str, a: Value, b: Value) -> bool | Unknown:
+    """`a symbol b`, or the unknown that keeps it from being decided."""
     test = COMPARISONS[symbol]
     if (isinstance(a, int) and isinstance(b, int)) or (isinstance(a, str) and isinstance(b, str)):
         return test(a, b)
@@ -129,11 +138,11 @@ def compare(frame: Frame, node: Node, symbol: str, a: Value, b: Value) -> bool |
         return bool(answer)
     if symbol in ("==", "!=") and (pairs := _parts_to_compare(a, b)) is not None:
         frame.machine.spend(len(pairs))
-        equal = [compare(frame, node, "==", *map(frame.machine.plain, each)) for each in pairs]
-        if any(each is False for each in equal):
+        equal = [compare(frame, node, "==", *map(frame.machine.plain, parts)) for parts in pairs]
+        if any(answer is False for answer in equal):
             return symbol == "!="
         return first_unknown(equal) or symbol == "=="
-    return Unknown(frame.doubt(a if isinstance(a, Unknown | OneOf) else b, node))
+    return Unknown(frame.doubt(a if isinstance(a, Unknown | OneOf | Text) else b, node))
 
 
 def _parts_to_compare(a: Value, b: Value) -> list[tuple[Value, Value]] | None:
@@ -150,17 +159,27 @@ def _parts_to_compare(a: Value, b: Value) -> list[tuple[Value, Value]] | None:
 
 
 def cast(value: Value, to: object) -> Value | None:
-    """`value as to`."""
+    """`value as to`, or None if that is not known."""
     if to in INTEGER_TYPES:
-        low, high = Int(str(to)).bounds
-        value = ord(value) if isinstance(value, str) and len(value) == 1 else value  # a `char`
-        if isinstance(value, int):
-            return integer((value - low) % (high - low + 1) + low, to)
-        if isinstance(value, Float):
-            whole = agreed(lambda number: 0 if math.isnan(number) else int(max(low, min(high, number))), value)
-            return None if whole is None else integer(whole, to)
-    elif to in ("f32", "f64") and isinstance(value, int | Float):
-        numbers = {float(value)} if isinstance(value, int) else {each for each in value if each is not None}
-        if len(numbers := {to_f32(each) if to == "f32" else each for each in numbers}) == 1:
-            return Float(None, numbers.pop()) if to == "f32" else Float(numbers.pop(), None)
-    return None
+        return _as_integer(value, str(to))
+    if to not in ("f32", "f64") or not isinstance(value, int | Float):
+        return None
+    numbers = {float(value)} if isinstance(value, int) else {number for number in value if number is not None}
+    if to == "f32":
+        numbers = set(map(to_f32, numbers))
+    if len(numbers) != 1:
+        return None
+    return Float(None, numbers.pop()) if to == "f32" else Float(numbers.pop(), None)
+
+
+def _as_integer(value: Value, to: str) -> int | None:
+    """An integer wraps around, and a float saturates."""
+    low, high = Int(to).bounds
+    if isinstance(value, str) and len(value) == 1:  # a `char`
+        value = ord(value)
+    if isinstance(value, int):
+        return integer((value - low) % (high - low + 1) + low, to)
+    if not isinstance(value, Float):
+        return None
+    whole = agreed(lambda number: 0 if math.isnan(number) else int(max(low, min(high, number))), value)
+    return None if whole is None else integer(whole, to)

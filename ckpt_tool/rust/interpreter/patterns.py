@@ -8,36 +8,48 @@ from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.numbers import compare
 from ckpt_tool.rust.interpreter.parts import part_of
-from ckpt_tool.rust.interpreter.values import Items, OneOf, Range, Record, Ref, Unknown, Value, first_unknown
+from ckpt_tool.rust.interpreter.values import (
+    Items,
+    OneOf,
+    Range,
+    Record,
+    Ref,
+    Unknown,
+    Value,
+    first_unknown,
+    variants_of,
+)
 from ckpt_tool.rust.syntax import Node, descendants, segments
 
 Truth = bool | Unknown
 
 
 def all_of(truths: Iterable[Truth]) -> Truth:
+    """`&&` of them all."""
     listed = list(truths)
-    return False if any(each is False for each in listed) else first_unknown(listed) or True
+    return False if False in listed else first_unknown(listed) or True
 
 
 def any_of(truths: Iterable[Truth]) -> Truth:
+    """`||` of them all."""
     listed = list(truths)
-    return True if any(each is True for each in listed) else first_unknown(listed) or False
+    return True if True in listed else first_unknown(listed) or False
+
+
+def binds_ref_mut(pattern: Node) -> bool:
+    """Whether the pattern has a `ref mut`, through which what it matches may be changed."""
+    return "ref" in pattern.text and any(map(_is_ref_mut, descendants(pattern)))
+
+
+def _is_ref_mut(node: Node) -> bool:
+    return "ref" in node.tokens() and bool(node.child("mutable_specifier") or node.child("mut_pattern"))
 
 
 def match(frame: Frame, pattern: Node, value: Value, place: Ref | None = None) -> Truth:
-    """Binds the pattern's names in `frame`. `place` is where the value lives, for `ref mut`."""
+    """Bind the pattern's names in `frame`. `place` is where the value lives, for `ref mut`."""
+    if _bind_whole(frame, pattern, value, place):
+        return True
     match pattern.kind:
-        case "_" | "remaining_field_pattern":
-            return True
-        case "identifier" | "self" if not _is_item(frame, pattern):
-            frame.variables[pattern.text] = value
-            return True
-        case "mut_pattern" if pattern.last.kind == "identifier":
-            frame.bind(pattern.last.text, value, is_mutable=True)
-            return True
-        case "ref_pattern" if pattern.last.kind == "mut_pattern":
-            frame.variables[pattern.last.last.text] = place or Ref(frame.machine.new_cell(value))
-            return True
         case "ref_pattern" | "mut_pattern" | "reference_pattern":
             return match(frame, pattern.last, frame.machine.plain(value), place)
         case "captured_pattern":
@@ -56,6 +68,20 @@ def match(frame: Frame, pattern: Node, value: Value, place: Ref | None = None) -
     return _constant(frame, pattern, frame.opened(value))
 
 
+def _bind_whole(frame: Frame, pattern: Node, value: Value, place: Ref | None) -> bool:
+    """For the patterns that take any value as it is. False for all others."""
+    match pattern.kind:
+        case "identifier" | "self" if not _is_item(frame, pattern):
+            frame.variables[pattern.text] = value
+        case "mut_pattern" if pattern.last.kind == "identifier":
+            frame.bind(pattern.last.text, value, is_mutable=True)
+        case "ref_pattern" if pattern.last.kind == "mut_pattern":
+            frame.variables[pattern.last.last.text] = place or Ref(frame.machine.new_cell(value))
+        case _:
+            return pattern.kind in ("_", "remaining_field_pattern")
+    return True
+
+
 class _Subject:
     """A value that is being taken apart. Through a `&mut`, its parts are `&mut` too."""
 
@@ -67,7 +93,9 @@ class _Subject:
 
     def part(self, key: str | Value) -> tuple[Value, Ref | None]:
         place = Ref(self.place.cell, (*self.place.path, key)) if self.place else None
-        return place if place and self.is_borrowed else part_of(self.frame.types, self.value, key), place
+        if place and self.is_borrowed:
+            return place, place
+        return part_of(self.frame.types, self.value, key), place
 
 
 def _is_item(frame: Frame, name: Node) -> bool:
@@ -79,18 +107,24 @@ def _is_item(frame: Frame, name: Node) -> bool:
 
 
 def _alternatives(frame: Frame, pattern: Node, value: Value, place: Ref | None) -> Truth:
-    possible: list[tuple[Truth, Frame]] = []
-    for each in pattern.children:
-        truth = match(attempt := frame.inner(), each, value, place)
-        possible += [] if truth is False else [(truth, attempt)]
+    truths: list[Truth] = []
+    attempts: list[Frame] = []
+    for alternative in pattern.children:
+        attempt = frame.inner()
+        truth = match(attempt, alternative, value, place)
+        if truth is not False:
+            truths.append(truth)
+            attempts.append(attempt)
         if truth is True:
             break
-    for name, binding in possible[0][1].variables.items() if possible else ():
-        if any(other.variables.get(name) is not binding for _, other in possible):
-            doubt = frame.doubt(possible[0][0], pattern)
-            binding = frame.machine.join((each for _, other in possible for each in other.mentioned({name})), doubt)
+    if not attempts:
+        return False
+    for name, binding in attempts[0].variables.items():
+        if any(attempt.variables.get(name) is not binding for attempt in attempts):
+            bindings = [bound for attempt in attempts for bound in attempt.mentioned({name})]
+            binding = frame.machine.join(bindings, frame.doubt(truths[0], pattern))
         frame.variables[name] = binding
-    return any_of(truth for truth, _ in possible)
+    return any_of(truths)
 
 
 def _is_rest(pattern: Node) -> bool:
@@ -100,21 +134,23 @@ def _is_rest(pattern: Node) -> bool:
 
 def _positions(patterns: list[Node], count: int) -> list[tuple[Node, Value]] | None:
     """Each pattern with its index, or its range for a `..`; None if the lengths differ."""
-    rest = next((n for n, each in enumerate(patterns) if _is_rest(each)), None)
-    if count != len(patterns) if rest is None else count < len(patterns) - 1:
-        return None
-    shift = count - len(patterns)
-    return [
-        (each, n if rest is None or n < rest else Range(n, n + shift + 1) if n == rest else n + shift)
-        for n, each in enumerate(patterns)
-    ]
+    rest = next((position for position, pattern in enumerate(patterns) if _is_rest(pattern)), None)
+    keys: list[Value] = list(range(count))
+    if rest is not None:
+        end = count - (len(patterns) - rest - 1)
+        if end < rest:
+            return None
+        keys[rest:end] = [Range(rest, end)]
+    return list(zip(patterns, keys, strict=True)) if len(keys) == len(patterns) else None
 
 
 def _sequence(frame: Frame, pattern: Node, subject: _Subject) -> Truth:
     if not isinstance(subject.value, Items):
         return _undecided(frame, pattern, subject)
     positions = _positions(pattern.children, len(subject.value.items))
-    return positions is not None and all_of([match(frame, each, *subject.part(key)) for each, key in positions])
+    if positions is None:
+        return False
+    return all_of([match(frame, inner, *subject.part(key)) for inner, key in positions])
 
 
 def _variant(frame: Frame, pattern: Node, subject: _Subject) -> Truth:
@@ -125,45 +161,52 @@ def _variant(frame: Frame, pattern: Node, subject: _Subject) -> Truth:
     if record is None:
         return truth and _undecided(frame, pattern, subject)
     prefix = f"{record.variant}::" if record.variant else ""
-    if pattern.kind == "tuple_struct_pattern":
-        positions = _positions(pattern.children[1:], len(record.fields))
-        if positions is None:
-            return _undecided(frame, pattern, subject)
-        inner = [match(frame, each, *subject.part(f"{prefix}{n}")) for each, n in positions if isinstance(n, int)]
-        return all_of([truth, *inner])
-    truths = [truth]
-    for field in pattern.children[1:]:
-        if field.kind == "field_pattern":
-            part, place = subject.part(prefix + field.name)
-            if explicit := field.get("pattern"):
-                truths.append(match(frame, explicit, part, place))
-            elif field.text.startswith("ref mut") and place:
-                frame.variables[field.name] = place
-            else:
-                frame.bind(field.name, part, is_mutable=len(field.children) > 1)
-    return all_of(truths)
+    if pattern.kind == "struct_pattern":
+        fields = [field for field in pattern.children[1:] if field.kind == "field_pattern"]
+        return all_of([truth, *(_field(frame, field, *subject.part(prefix + field.name)) for field in fields)])
+    positions = _positions(pattern.children[1:], len(record.fields))
+    if positions is None:
+        return _undecided(frame, pattern, subject)
+    numbered = [(inner, key) for inner, key in positions if isinstance(key, int)]
+    return all_of([truth, *(match(frame, inner, *subject.part(f"{prefix}{key}")) for inner, key in numbered)])
+
+
+def _field(frame: Frame, field: Node, value: Value, place: Ref | None) -> Truth:
+    if explicit := field.get("pattern"):
+        return match(frame, explicit, value, place)
+    if place and _is_ref_mut(field):
+        frame.variables[field.name] = place
+    else:
+        frame.bind(field.name, value, is_mutable=field.child("mutable_specifier") is not None)
+    return True
 
 
 def _option_named(frame: Frame, path: Node, value: Record | OneOf) -> tuple[Record | None, Truth]:
+    """The variant that the pattern names, if the value may be it, and whether the value is."""
     if isinstance(value, Record) and value.variant is None:
         return value, True
-    names = tuple(each.name for each in segments(path))
+    names = tuple(segment.name for segment in segments(path))
     item, _ = resolve(frame.scope, names, value=True)
     name = item.name if isinstance(item, VariantOf) else names[-1]
-    options = value.options if isinstance(value, OneOf) else (value,)
+    options = variants_of(value)
     if name not in frame.types.variants(options[0].type):
         return None, frame.unknown(path, "is not a variant that is known")
-    record = next((each for each in options if each.variant == name), None)
-    return record, record is not None and (Unknown(value.doubt) if isinstance(value, OneOf) else True)
+    record = next((option for option in options if option.variant == name), None)
+    if record is None:
+        return None, False
+    return record, Unknown(value.doubt) if isinstance(value, OneOf) else True
 
 
 def _undecided(frame: Frame, pattern: Node, subject: _Subject) -> Truth:
     unknown = Unknown(frame.doubt(getattr(subject.value, "length", subject.value), pattern))
-    may_write = subject.is_borrowed or "ref mut" in pattern.text
-    frame.machine.forget([subject.value, *([subject.place] if subject.place and may_write else [])], unknown.doubt)
-    for node in descendants(pattern):
+    frame.machine.forget([subject.value], unknown.doubt)
+    if subject.place and (subject.is_borrowed or binds_ref_mut(pattern)):
+        frame.machine.forget([subject.place], unknown.doubt)
+    nodes = list(descendants(pattern))
+    has_mut = any(node.kind == "mutable_specifier" for node in nodes)
+    for node in nodes:
         if node.kind in ("identifier", "shorthand_field_identifier") and not _is_item(frame, node):
-            frame.bind(node.text, unknown, is_mutable="mut " in pattern.text)
+            frame.bind(node.text, unknown, is_mutable=has_mut)
     return unknown
 
 

@@ -1,11 +1,12 @@
 """Expressions that name a place: fields, items, `*`, `&mut`, and assignments to them."""
 
+from ckpt_tool.core.schema import ReasonKind
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
 from ckpt_tool.rust.interpreter.numbers import arithmetic
 from ckpt_tool.rust.interpreter.parts import part_of
-from ckpt_tool.rust.interpreter.values import UNIT, Cell, Items, Record, Ref, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.values import UNIT, Cell, Items, Record, Ref, StringIndex, Unknown, Value, type_of
 from ckpt_tool.rust.syntax import Node
 
 
@@ -32,15 +33,18 @@ def _key(frame: Frame, node: Node) -> str | Value:
     if node.kind == "field_expression":
         return node["field"].text
     key = frame.plain(node.last)
-    # A string would be taken for a field's name.
-    return frame.unknown(node) if isinstance(key, str) else key
+    return StringIndex(key) if isinstance(key, str) else key
 
 
 def _part(frame: Frame, node: Node, whole: Value, key: str | Value) -> Value:
     part = part_of(frame.types, whole, key)
-    if isinstance(part, Unknown) and part.doubt.place is None and part.doubt.hint is None and node.place:
+    if isinstance(part, Unknown) and part.doubt.place is None and node.place and _says_little(part):
         return Unknown(frame.unknown(node).doubt, part.type, part.finish)
     return part
+
+
+def _says_little(unknown: Unknown) -> bool:
+    return unknown.doubt.hint is None and unknown.doubt.kind is ReasonKind.OTHER
 
 
 @evaluates("field_expression", "index_expression")
@@ -63,24 +67,27 @@ def _assignment(frame: Frame, node: Node, expected: Type) -> Value:
 
 
 def _assign(frame: Frame, target: Node, value: Value) -> None:
-    if target.kind in ("tuple_expression", "array_expression") and ".." not in target.text:
-        for position, each in enumerate(target.children):
-            _assign(frame, each, part_of(frame.types, value, position))
+    has_rest = any(part.kind == "range_expression" for part in target.children)
+    if target.kind in ("tuple_expression", "array_expression") and not has_rest:
+        for position, part in enumerate(target.children):
+            _assign(frame, part, part_of(frame.types, value, position))
     elif target.kind in ("tuple_expression", "array_expression", "struct_expression", "call_expression"):
         frame.skip(target, "is assigned in a way that is not followed")
     elif isinstance(place := locate(frame, target), Ref):
-        frame.machine.write(place, coerce(value, type_at(frame, place)))
+        frame.machine.write(place, coerce(value, _type_at(frame, place)))
     else:
         frame.machine.forget([value], frame.doubt(place, target))
 
 
-def type_at(frame: Frame, place: Ref) -> Type:
+def _type_at(frame: Frame, place: Ref) -> Type:
     if place.path and isinstance(name := place.path[-1], str):
         owner = frame.opened(Ref(place.cell, place.path[:-1]))
         if isinstance(owner, Record):
             return frame.types.variants(owner.type).get(owner.variant, {}).get(name, ANY)
     old = frame.machine.read(place)
-    return ANY if isinstance(old, Items) else Type("usize") if type(old) is int else type_of(old)
+    if isinstance(old, Items):
+        return ANY
+    return Type("usize") if type(old) is int else type_of(old)
 
 
 @evaluates("compound_assignment_expr")

@@ -1,4 +1,4 @@
-"""The interpreter's front door."""
+"""Starts runs of the interpreter, and sees to it that they end."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -10,9 +10,8 @@ from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import Scope
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.index.types import Generics, TypeReader
-from ckpt_tool.rust.interpreter import calls, expressions, loops, macros  # noqa: F401 (they register their syntax)
+from ckpt_tool.rust.interpreter import plugins  # noqa: F401
 from ckpt_tool.rust.interpreter.frame import Frame, Memory, Run, Watcher
-from ckpt_tool.rust.interpreter.library import files, paths, strings  # noqa: F401 (plug-ins)
 from ckpt_tool.rust.interpreter.machine import Leave, Machine, OutOfSteps
 from ckpt_tool.rust.interpreter.values import Unknown, Value
 from ckpt_tool.rust.syntax import Malformed, Node
@@ -39,9 +38,9 @@ class Session:
         try:
             return machine.plain(machine.catch(lambda leave: leave.kind == "return", lambda: action(frame)))
         except Leave as leave:
-            return (
-                leave.value if isinstance(leave.value, Unknown) else Unknown(UnknownReason("the code does not finish"))
-            )
+            if isinstance(leave.value, Unknown):
+                return leave.value
+            return Unknown(UnknownReason("the code does not finish"))
         except OutOfSteps:
             return Unknown(UnknownReason(f"the code takes over {steps:,} steps"))
         except RecursionError:
@@ -53,7 +52,9 @@ class Session:
 
     def _length(self, node: Node, scope: Scope, generics: Generics) -> int | None:
         value = self.run(lambda frame: Frame(frame.run, scope, generics).plain(node), steps=_STEPS_FOR_A_LENGTH)
-        return None if not isinstance(value, int) else value if isinstance(value, bool) else int(value)
+        if isinstance(value, bool):
+            return value
+        return int(value) if isinstance(value, int) else None
 
 
 @contextmanager

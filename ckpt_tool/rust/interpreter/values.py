@@ -1,7 +1,7 @@
 """What an expression can come to. Values never change: a `&mut` is a `Ref`, which names a place in the heap."""
 
 import struct
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -10,8 +10,9 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.syntax import Node
+from ckpt_tool.serde.values import JsonNode
 
-_LONGEST_FINGERPRINT = 600
+MAP_TYPES = ("HashMap", "BTreeMap", "HashSet", "BTreeSet")
 _TYPE_DEPTH = 4
 
 
@@ -23,6 +24,8 @@ class Cell:
 
 @dataclass(slots=True, eq=False)
 class Unknown:
+    """A value that could not be worked out, and why."""
+
     doubt: UnknownReason
     type: Type = ANY
     finish: "Callable[[Type], Value] | None" = None
@@ -94,6 +97,8 @@ class OneOf:
 
 @dataclass(slots=True, eq=False)
 class Items:
+    """A list, a tuple or an iterator, item by item."""
+
     items: "tuple[Value, ...]"
     kind: Literal["list", "tuple", "iterator"] = "list"
     effects: "Mapping[Cell, Value] | None" = None
@@ -110,8 +115,46 @@ class Many:
 
 
 @dataclass(slots=True, eq=False)
+class Map:
+    """A map or a set whose keys are all known."""
+
+    type: Type
+    entries: "Mapping[Hashable, tuple[Value, Value]]"
+    """Each key with its value, under what tells it from other keys."""
+
+    @property
+    def is_set(self) -> bool:
+        return self.type.head in ("HashSet", "BTreeSet")
+
+
+class StringIndex(NamedTuple):
+    """The index in `table["name"]`. As a key, a bare string would be a field's name."""
+
+    text: str
+
+
+@dataclass(slots=True, eq=False)
+class Untyped:
+    """Part of a file that was read with no struct for it, such as a `serde_json::Value`."""
+
+    node: JsonNode
+    file: str
+    type: Type
+
+    def child(self, key: "Value") -> "Untyped | None":
+        """`self[key]`, which is null where there is no such key. None if the key is not known."""
+        index = key.text if isinstance(key, StringIndex) else key
+        if not isinstance(index, str | int):
+            return None
+        json = self.node.value
+        in_object = isinstance(json, dict) and index in json
+        in_list = isinstance(json, list) and isinstance(index, int) and 0 <= index < len(json)
+        return Untyped(self.node.child(index) if in_object or in_list else JsonNode(None), self.file, self.type)
+
+
+@dataclass(slots=True, eq=False)
 class Range:
-    """An end that is left out is None."""
+    """`start..stop`. An end that is left out is None."""
 
     start: "Value | None"
     stop: "Value | None"
@@ -131,7 +174,7 @@ Size: TypeAlias = int | Unknown
 
 @dataclass(slots=True, eq=False)
 class Tensor:
-    """Also a `Param` of one, or its `TensorData`."""
+    """A tensor, a `Param` of one, or its `TensorData`."""
 
     shape: tuple[Size, ...] | Unknown
     dtype: DType | None = None
@@ -143,6 +186,8 @@ class Tensor:
 
 @dataclass(slots=True, eq=False)
 class Ref:
+    """A `&mut` to a variable, or to a part of one."""
+
     cell: Cell
     path: "tuple[str | Value, ...]" = ()
     """Field names, and indices as values."""
@@ -150,10 +195,18 @@ class Ref:
 
 @dataclass(slots=True, eq=False)
 class Closure:
-    call: "Callable[[list[Value], Type], Value]"
+    """A closure, or a function that is used as a value."""
+
+    run: "Callable[[list[Value], Type, Ref | None], Value]"
     captured: "tuple[Value, ...]" = ()
     """With a `Ref` for each variable that it may change."""
     node: Node | None = None
+    owns_variables: bool = False
+    """It took mutable variables by `move`."""
+
+    def call(self, arguments: "list[Value]", expected: Type, place: Ref | None = None) -> "Value":
+        """`place` is where the closure lives, for it to keep the changes to what it owns."""
+        return self.run(arguments, expected, place)
 
 
 class Symbol(NamedTuple):
@@ -164,8 +217,8 @@ class Symbol(NamedTuple):
 
 
 Value: TypeAlias = (
-    (int | Float | str | Text | FileContent | Symbol | Tensor)
-    | (Record | OneOf | Items | Many | Range | Cycle)
+    (int | Float | str | Text | FileContent | Symbol | StringIndex | Tensor)
+    | (Record | OneOf | Items | Many | Map | Untyped | Range | Cycle)
     | (Ref | Closure | Unknown)
 )
 
@@ -176,22 +229,39 @@ NONE = Record(OPTION, "None", {})
 
 
 def some(value: Value) -> Record:
+    """`Some(value)`."""
     return Record(OPTION, "Some", {"0": value})
 
 
 def ok(value: Value) -> Record:
+    """`Ok(value)`."""
     return Record(RESULT, "Ok", {"0": value})
 
 
 def err(value: Value) -> Record:
+    """`Err(value)`."""
     return Record(RESULT, "Err", {"0": value})
 
 
 def pair(first: Value, second: Value) -> Items:
+    """`(first, second)`."""
     return Items((first, second), "tuple")
 
 
+def is_success(record: Record) -> bool:
+    """Whether it is a `Some` or an `Ok`."""
+    return record.variant in ("Some", "Ok")
+
+
+def variants_of(value: Value) -> tuple[Record, ...]:
+    """The records that the value may be. There are none if it is not a struct or an enum."""
+    if isinstance(value, OneOf):
+        return value.options
+    return (value,) if isinstance(value, Record) else ()
+
+
 def to_f32(number: float) -> float:
+    """The nearest `f32`."""
     try:
         return float(struct.unpack("f", struct.pack("f", number))[0])
     except OverflowError:
@@ -199,61 +269,51 @@ def to_f32(number: float) -> float:
 
 
 def float_literal(number: float) -> Float:
+    """A float that may yet turn out to be an `f32` or an `f64`."""
     return Float(number, to_f32(number))
 
 
 def first_unknown(values: Iterable[object]) -> Unknown | None:
-    return next((each.of() for each in values if isinstance(each, Unknown)), None)
-
-
-def fingerprint(values: list[Value]) -> tuple[object, ...] | None:
-    """Equal for equal values. None if they are large, or if a function could change something through them."""
-    parts: list[object] = []
-    waiting = list(values)
-    while waiting:
-        match value := waiting.pop():
-            case int() | str() | Float():
-                parts += (type(value), value, getattr(value, "type", None))
-            case Record():
-                parts += (value.type, value.variant, *value.fields)
-                waiting += value.fields.values()
-            case Items(items, kind, None):
-                parts += (kind, len(items))
-                waiting += items
-            case Unknown(finish=None):
-                parts += (value.doubt, value.type)
-            case _:
-                return None
-        if len(parts) + len(waiting) > _LONGEST_FINGERPRINT:
-            return None
-    return tuple(parts)
+    """An unknown with the reason of the first unknown among these."""
+    return next((value.of() for value in values if isinstance(value, Unknown)), None)
 
 
 def type_of(value: Value, depth: int = _TYPE_DEPTH) -> Type:
-    """As far as the value shows it."""
+    """The value's type, as far as the value shows it."""
     match value:
-        case Items() | Many() if depth <= 0:
-            return ANY
         case Record(Type("Option" | "Result" as head), "Some" | "Ok", fields):
             return Type(head, (type_of(fields["0"], depth - 1),))
-        case Record() | Unknown() | Text():
+        case Record() | Unknown() | Text() | Map() | Untyped():
             return value.type
         case OneOf():
             return value.options[0].type
-        case Items(items, "tuple"):
-            return Type("()", tuple(type_of(each, depth - 1) for each in items))
-        case Items(items, "list"):
-            return Type("[]", (type_of(items[0], depth - 1) if items else ANY, Type(len(items))))
-        case Many(item, length, "list"):
-            return Type("[]", (type_of(item, depth - 1), Type(length) if isinstance(length, int) else ANY))
+        case Items() | Many():
+            return _type_of_sequence(value, depth - 1) if depth > 0 and value.kind != "iterator" else ANY
         case Tensor(shape):
             return Type("Tensor", (Type(len(shape)) if isinstance(shape, tuple) else ANY,))
+    return _type_of_scalar(value)
+
+
+def _type_of_sequence(value: Items | Many, depth: int) -> Type:
+    if isinstance(value, Many):
+        return Type("[]", (type_of(value.item, depth), Type(value.length) if isinstance(value.length, int) else ANY))
+    if value.kind == "tuple":
+        return Type("()", tuple(type_of(item, depth) for item in value.items))
+    return Type("[]", (type_of(value.items[0], depth) if value.items else ANY, Type(len(value.items))))
+
+
+def _type_of_scalar(value: Value) -> Type:
+    match value:
         case bool():
             return Type("bool")
         case TypedInt():
             return Type(value.type)
+        case PathString():
+            return Type("PathBuf")
         case str():
-            return Type("PathBuf" if isinstance(value, PathString) else "String")
-        case Float(wide, narrow) if wide is None or narrow is None:
-            return Type("f32" if wide is None else "f64")
+            return Type("String")
+        case Float(None, _):
+            return Type("f32")
+        case Float(_, None):
+            return Type("f64")
     return ANY

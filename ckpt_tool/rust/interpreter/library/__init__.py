@@ -1,1 +1,1 @@
-"""What the functions and methods of Rust's and Burn's libraries do. Each gives None for what it does not know."""
+"""What the interpreter knows of Rust's and Burn's libraries. Each module is a plug-in: see registry.py."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import ANY, Type
+from ckpt_tool.rust.interpreter.coercion import item_type
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.values import Float, Items, Record, Symbol, Tensor, Unknown, Value
@@ -28,6 +29,7 @@ def quantized(call: Call) -> Value:
 
 
 def reparameterized(call: Call) -> Value:
+    """The module with an adapter on each matrix."""
     lora = call.argument(0)
     rank = lora.fields.get("rank") if call.name == "apply_lora" and isinstance(lora, Record) else None
 
@@ -48,16 +50,23 @@ def _changed(frame: Frame, value: Value, of: Type, change: Callable[[Tensor], Te
         is_saved_float = of.wrapper in ("Param", "RunningState") and of.argument(1).head == "Float"
         return change(value) if is_saved_float else value
     if isinstance(value, Items):
-        types = (of.argument(n if of.head == "()" else 0) for n in range(len(value.items)))
-        return Items(tuple(_changed(frame, *each, change) for each in zip(value.items, types, strict=True)), value.kind)
+        items = (_changed(frame, item, item_type(of, position), change) for position, item in enumerate(value.items))
+        return Items(tuple(items), value.kind)
     if isinstance(value, Record):
-        definition, declared = value.type.head, frame.types.variants(of if of.head == "Option" else value.type)
-        fields = dict(value.fields)
-        for name, each in declared.get(value.variant, {}).items():
-            field = definition.variants[value.variant].fields[name] if isinstance(definition, TypeDef) else None
-            if name in fields and each.wrapper != "Ignored" and not (field and field.attributes.get("module")):
-                fields[name] = _changed(frame, fields[name], each, change)
-        return Record(value.type, value.variant, fields)
-    if isinstance(value, int | str | Float) or (isinstance(of.head, str) and not of.arguments and "::" not in of.head):
+        return _changed_record(frame, value, of, change)
+    holds_no_tensor = isinstance(of.head, str) and not of.arguments and "::" not in of.head
+    if holds_no_tensor or isinstance(value, int | str | Float):
         return value
     raise _Unclear
+
+
+def _changed_record(frame: Frame, record: Record, of: Type, change: Callable[[Tensor], Tensor]) -> Record:
+    definition = record.type.head
+    declared = frame.types.variants(of if of.head == "Option" else record.type).get(record.variant, {})
+    fields = dict(record.fields)
+    for name, field_type in declared.items():
+        field = definition.variants[record.variant].fields[name] if isinstance(definition, TypeDef) else None
+        is_skipped = field_type.wrapper == "Ignored" or (field and field.attributes.get("module"))
+        if name in fields and not is_skipped:
+            fields[name] = _changed(frame, fields[name], field_type, change)
+    return Record(record.type, record.variant, fields)

@@ -10,8 +10,11 @@ from ckpt_tool.rust.syntax import Malformed, Node
 
 
 def invoke(frame: Frame, node: Node, function: Value, arguments: list[Value], expected: Type = ANY) -> Value:
+    """Call a closure. Given as a `Ref`, it keeps the changes to what it captured by `move`."""
+    place = frame.machine.follow(function) if isinstance(function, Ref) else None
+    function = frame.machine.plain(function)
     if isinstance(function, Closure):
-        return function.call(arguments, expected)
+        return function.call(arguments, expected, place)
     unknown = Unknown(frame.doubt(function, node))
     frame.machine.forget([function, *arguments], unknown.doubt)
     return unknown
@@ -19,6 +22,8 @@ def invoke(frame: Frame, node: Node, function: Value, arguments: list[Value], ex
 
 @dataclass(slots=True)
 class Call:
+    """What a plug-in's handler is given."""
+
     frame: Frame
     node: Node
     name: str
@@ -38,6 +43,7 @@ class Call:
         return self.arguments[position]
 
     def argument(self, position: int) -> Value:
+        """An argument's value, behind any `&mut`."""
         return self.frame.machine.plain(self.raw(position))
 
     def settled(self, position: int, of: Type) -> Value:
@@ -46,12 +52,23 @@ class Call:
 
     def invoke(self, position: int, *arguments: Value, expected: Type = ANY) -> Value:
         """Call the closure that an argument is."""
-        return invoke(self.frame, self.node, self.argument(position), list(arguments), expected)
+        return invoke(self.frame, self.node, self.raw(position), list(arguments), expected)
+
+    def lend_closures(self) -> None:
+        """Give each closure that owns variables a place, so that it keeps them from one item to the next."""
+        for position, argument in enumerate(self.arguments):
+            if isinstance(argument, Closure) and argument.owns_variables:
+                self.arguments[position] = Ref(self.frame.machine.new_local(argument))
 
     def update(self, receiver: Value, result: Value = UNIT) -> Value:
+        """Change the receiver, as a `&mut self` method does, and give `result`."""
         if self.place:
             self.frame.machine.write(self.place, receiver)
         return result
+
+    def part(self, *keys: str | Value) -> Ref | None:
+        """A `&mut` to a field or an item of the receiver, if that can be changed."""
+        return Ref(self.place.cell, (*self.place.path, *keys)) if self.place else None
 
     @property
     def wanted(self) -> Type:
@@ -59,5 +76,5 @@ class Call:
         return merged(self.turbofish[0], self.expected) if self.turbofish else self.expected
 
     def unknown(self, *causes: object) -> Unknown:
-        """For the reason of the first unknown among these, the receiver and the arguments."""
+        """An unknown result. It has the reason of the first unknown among these, the receiver and the arguments."""
         return first_unknown([*causes, self.receiver, *self.arguments]) or self.frame.unknown(self.node)

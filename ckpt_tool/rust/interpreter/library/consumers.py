@@ -4,127 +4,178 @@ from functools import partial
 
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.coercion import coerce
-from ckpt_tool.rust.interpreter.iteration import Sequence, apply_effects, length_of, visit, visit_lazily
+from ckpt_tool.rust.interpreter.iteration import Sequence, apply_effects, iterate, visit, visit_lazily
+from ckpt_tool.rust.interpreter.joining import length_of, samples_of
 from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.library.iterators import iterator_method
 from ckpt_tool.rust.interpreter.library.lists import as_list, perhaps
+from ckpt_tool.rust.interpreter.library.maps import collected_map
+from ckpt_tool.rust.interpreter.library.registry import function
 from ckpt_tool.rust.interpreter.numbers import arithmetic
 from ckpt_tool.rust.interpreter.parts import part_of
 from ckpt_tool.rust.interpreter.patterns import all_of, any_of
 from ckpt_tool.rust.interpreter.values import (
+    MAP_TYPES,
     NONE,
     UNIT,
     Float,
     Items,
     Many,
     OneOf,
-    Record,
     Ref,
     Unknown,
     Value,
     err,
     float_literal,
+    is_success,
     ok,
     some,
-)
-
-_RUN_TO_THE_END = frozenset(
-    {"collect", "collect_vec", "count", "fold", "for_each", "max", "min", "product", "sum", "unzip"}
+    variants_of,
 )
 
 
-def consume(call: Call, items: Sequence) -> Value | None:
-    frame, name = call.frame, call.name
-    if name in _RUN_TO_THE_END and call.wanted.head != "Option":
-        apply_effects(frame, items)
-    match name:
-        case "collect" | "collect_vec":
-            return _collected(call, items, Type("Vec") if name == "collect_vec" else call.wanted)
-        case "count":
-            return length_of(items)
-        case "for_each":
-            visit(frame, call.node, items, lambda item: call.invoke(0, item))
-            return UNIT
-        case "fold":
-            state = Ref(frame.machine.new_cell(call.raw(0)))
-
-            def step(item: Value) -> Value:
-                frame.machine.write(state, call.invoke(1, frame.machine.read(state), item))
-                return UNIT
-
-            visit(frame, call.node, items, step)
-            return frame.machine.read(state)
-        case "unzip" | "multiunzip":
-            return unzipped(call, items)
-        case "any" | "all" | "position" | "find":
-            return _search(call, items)
-        case "last" | "next" if isinstance(items, Many):
-            return perhaps(items.item, call.unknown(items.length))
-    return _of_known_items(call, items.items) if isinstance(items, Items) else None
+def _run_to_the_end(call: Call, items: Sequence) -> None:
+    """Collecting into an `Option` stops at the first `None`."""
+    if call.wanted.head != "Option":
+        apply_effects(call.frame, items)
 
 
-def _of_known_items(call: Call, items: tuple[Value, ...]) -> Value | None:
-    values = [call.frame.machine.plain(each) for each in items]
-    match call.name:
-        case "sum" | "product":
-            start = int(call.name == "product")
-            is_float = call.wanted.head in ("f32", "f64") or any(isinstance(each, Float) for each in values)
-            result: Value = float_literal(start) if is_float else start
-            for each in values:
-                result = arithmetic(call.frame, call.node, "*" if start else "+", result, each)
-            return coerce(result, call.wanted)
-        case "max" | "min" if len(numbers := [each for each in values if isinstance(each, int)]) == len(values):
-            return some((max if call.name == "max" else min)(numbers)) if numbers else NONE
-        case "last":
-            return some(items[-1]) if items else NONE
-        case "nth" if isinstance(n := call.argument(0), int) and n >= 0:
-            return some(items[n]) if n < len(items) else NONE
-    return None
+@iterator_method("count")
+def _count(call: Call, items: Sequence) -> Value:
+    _run_to_the_end(call, items)
+    return length_of(items)
 
 
-def unzipped(call: Call, items: Sequence) -> Value | None:
-    frame = call.frame
-    sample = frame.opened(items.item if isinstance(items, Many) else items.items[0] if items.items else UNIT)
-    count = len(call.expected.arguments) or (len(sample.items) if isinstance(sample, Items) else 0)
-    columns = [visit(frame, call.node, items, partial(part_of, frame.types, key=n)) for n in range(count)]
-    lists = tuple(_collected(call, column, call.expected.argument(n)) for n, column in enumerate(columns))
-    return Items(lists, "tuple") if lists else None
+@iterator_method("for_each")
+def _for_each(call: Call, items: Sequence) -> Value:
+    _run_to_the_end(call, items)
+    visit(call.frame, call.node, items, lambda item: call.invoke(0, item))
+    return UNIT
 
 
+@iterator_method("fold")
+def _fold(call: Call, items: Sequence) -> Value:
+    machine = call.frame.machine
+    state = Ref(machine.new_cell(call.raw(0)))
+
+    def step(item: Value) -> Value:
+        machine.write(state, call.invoke(1, machine.read(state), item))
+        return UNIT
+
+    _run_to_the_end(call, items)
+    visit(call.frame, call.node, items, step)
+    return machine.read(state)
+
+
+@iterator_method("sum", "product")
+def _total(call: Call, items: Sequence) -> Value | None:
+    _run_to_the_end(call, items)
+    if isinstance(items, Many):
+        return None
+    values = [call.frame.machine.plain(item) for item in items.items]
+    symbol, start = ("*", 1) if call.name == "product" else ("+", 0)
+    is_float = call.wanted.head in ("f32", "f64") or any(isinstance(value, Float) for value in values)
+    result: Value = float_literal(start) if is_float else start
+    for value in values:
+        result = arithmetic(call.frame, call.node, symbol, result, value)
+    return coerce(result, call.wanted)
+
+
+@iterator_method("max", "min")
+def _extreme(call: Call, items: Sequence) -> Value | None:
+    _run_to_the_end(call, items)
+    values = [call.frame.machine.plain(item) for item in samples_of(items)]
+    numbers = [value for value in values if isinstance(value, int)]
+    if isinstance(items, Many) or len(numbers) != len(values):
+        return None
+    if not numbers:
+        return NONE
+    return some(max(numbers) if call.name == "max" else min(numbers))
+
+
+@iterator_method("last")
+def _last(call: Call, items: Sequence) -> Value:
+    if isinstance(items, Many):
+        return perhaps(items.item, call.unknown(items.length))
+    return some(items.items[-1]) if items.items else NONE
+
+
+@iterator_method("nth")
+def _nth(call: Call, items: Sequence) -> Value | None:
+    position = call.argument(0)
+    if isinstance(items, Many) or not isinstance(position, int) or position < 0:
+        return None
+    return some(items.items[position]) if position < len(items.items) else NONE
+
+
+@iterator_method("any", "all", "position", "find")
 def _search(call: Call, items: Sequence) -> Value:
     """These stop at the first hit, so what their closure changes stays unknown."""
     answers = visit_lazily(call.frame, call.node, items, lambda item: call.invoke(0, item))
     if not isinstance(answers, Items) or not isinstance(items, Items):
         return call.unknown(length_of(answers))
-    truths = [each if isinstance(each, bool) else call.unknown(each) for each in answers.items]
+    truths = [answer if isinstance(answer, bool) else call.unknown(answer) for answer in answers.items]
     if call.name in ("any", "all"):
         return any_of(truths) if call.name == "any" else all_of(truths)
     for position, truth in enumerate(truths):
-        if truth is not False:
-            return some(position if call.name == "position" else items.items[position]) if truth is True else truth
+        if isinstance(truth, Unknown):
+            return truth
+        if truth:
+            return some(position if call.name == "position" else items.items[position])
     return NONE
 
 
+@function("itertools", "multiunzip")
+def _multiunzip(call: Call) -> Value | None:
+    return _unzip(call, iterate(call.frame, call.node, call.raw(0)))
+
+
+@iterator_method("unzip", "multiunzip")
+def _unzip(call: Call, items: Sequence) -> Value | None:
+    frame = call.frame
+    _run_to_the_end(call, items)
+    sample = frame.opened(next(iter(samples_of(items)), UNIT))
+    count = len(call.expected.arguments) or (len(sample.items) if isinstance(sample, Items) else 0)
+    lists = []
+    for position in range(count):
+        column = visit(frame, call.node, items, partial(part_of, frame.types, key=position))
+        lists.append(_collected(call, column, call.expected.argument(position)))
+    return Items(tuple(lists), "tuple") if lists else None
+
+
+@iterator_method("collect", "collect_vec")
+def _collect(call: Call, items: Sequence) -> Value:
+    _run_to_the_end(call, items)
+    return _collected(call, items, Type("Vec") if call.name == "collect_vec" else call.wanted)
+
+
 def _collected(call: Call, items: Sequence, into: Type) -> Value:
-    """A set or a map would drop repeats, so only a `Vec` is followed."""
     if into.head == "Vec":
         return as_list(items)
     if into.head is None:
         why = call.frame.unknown(call.node, "makes a collection whose type is not known")
         return Unknown(why.doubt, ANY, lambda to: _collected(call, items, to))
-    if into.head not in ("Result", "Option"):
-        return call.frame.unknown(call.node, of=into)
-    failures: list[Value] = []
+    if into.head in ("Result", "Option"):
+        return _collected_unless_one_fails(call, items, into)
+    if into.head in MAP_TYPES:
+        return collected_map(call, items, into)
+    return call.frame.unknown(call.node, of=into)
+
+
+def _collected_unless_one_fails(call: Call, items: Sequence, into: Type) -> Value:
+    may_fail: list[Value] = []
 
     def content(item: Value) -> Value:
         value = call.frame.opened(item)
-        options = value.options if isinstance(value, OneOf) else (value,) if isinstance(value, Record) else ()
-        full = [each.fields["0"] for each in options if each.variant in ("Ok", "Some")]
-        failures.extend([value] if len(options) != 1 or not full else [])
-        return full[0] if full else call.unknown(value)
+        options = variants_of(value)
+        successes = [option.fields["0"] for option in options if is_success(option)]
+        if len(options) != 1 or not successes:
+            may_fail.append(value)
+        return successes[0] if successes else call.unknown(value)
 
     inner = _collected(call, visit(call.frame, call.node, items, content), into.item)
     success = ok(inner) if into.head == "Result" else some(inner)
-    if not failures:
+    if not may_fail:
         return success
-    doubt = call.frame.doubt(failures[0], call.node)
+    doubt = call.frame.doubt(may_fail[0], call.node)
     return OneOf((success, err(Unknown(doubt)) if into.head == "Result" else NONE), doubt)

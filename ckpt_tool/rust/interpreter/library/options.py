@@ -1,97 +1,181 @@
 """Methods of `Option` and `Result`. The variant is known here: where it is not, each is tried in turn."""
 
+from collections.abc import Callable
+
+from ckpt_tool.rust.interpreter.cloning import cloned
 from ckpt_tool.rust.interpreter.control import choose
 from ckpt_tool.rust.interpreter.derives import default
 from ckpt_tool.rust.interpreter.iteration import iterate
 from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.library.registry import method
 from ckpt_tool.rust.interpreter.machine import Leave
-from ckpt_tool.rust.interpreter.values import NONE, Record, Ref, Value, err, ok, pair, some
+from ckpt_tool.rust.interpreter.values import NONE, Record, Value, err, is_success, ok, pair, some, variants_of
 
-_UNCHANGED = frozenset({"as_deref", "cloned", "copied", "context", "with_context", "wrap_err"})
-
-
-def option_method(call: Call, value: Record) -> Value | None:
-    name, is_full = call.name, value.variant in ("Some", "Ok")
-    if name in ("context", "with_context") and value.type.head == "Option":
-        name = "ok_or_else"
-    elif name in _UNCHANGED:
-        return value
-    match name:
-        case "is_some" | "is_ok" | "is_none" | "is_err":
-            return is_full == (name in ("is_some", "is_ok"))
-        case "iter" | "into_iter" | "iter_mut":
-            return iterate(call.frame, call.node, call.place if name == "iter_mut" and call.place else value)
-        case "take":
-            return call.update(NONE, value)
-        case "replace":
-            return call.update(some(call.raw(0)), value)
-    return _when_full(call, name, value, value.fields["0"]) if is_full else _when_empty(call, name, value)
+_Handler = Callable[[Call, Record, Value | None], Value | None]
 
 
-def _when_full(call: Call, name: str, value: Record, content: Value) -> Value | None:
-    wrap = some if value.variant == "Some" else ok
-    match name:
-        case "unwrap" | "expect" | "unwrap_or" | "unwrap_or_else" | "unwrap_or_default":
-            return content
-        case "or" | "or_else" | "map_err" | "inspect_err":
-            return value
-        case "as_mut" | "as_deref_mut":
-            return wrap(Ref(call.place.cell, (*call.place.path, f"{value.variant}::0")) if call.place else content)
-        case "map":
-            return wrap(call.invoke(0, content, expected=call.expected.item))
-        case "and_then" | "is_some_and" | "is_ok_and" | "is_none_or":
-            return call.invoke(0, content, expected=call.expected)
-        case "map_or" | "map_or_else":
-            return call.invoke(1, content, expected=call.expected)
-        case "and":
-            return call.raw(0)
-        case "filter":
-            return choose(call.frame, call.node, call.invoke(0, content), lambda: value, lambda: NONE)
-        case "flatten":
-            return content
-        case "ok":
-            return some(content)
-        case "ok_or" | "ok_or_else":
-            return ok(content)
-        case "zip" if isinstance(other := call.argument(0), Record):
-            return some(pair(content, other.fields["0"])) if other.fields else NONE
-        case "transpose":
-            return _transposed(call, value, call.frame.opened(content))
-    return None
+def _option_method(*names: str) -> Callable[[_Handler], _Handler]:
+    """The handler also gets the receiver, and what is in its `Some` or `Ok`."""
+
+    def register(handler: _Handler) -> _Handler:
+        @method(("Option", "Result"), *names)
+        def with_content(call: Call) -> Value | None:
+            option = call.receiver
+            if not isinstance(option, Record):
+                return None
+            return handler(call, option, option.fields["0"] if is_success(option) else None)
+
+        return handler
+
+    return register
 
 
-def _transposed(call: Call, outer: Record, inner: Value) -> Value | None:
-    def of(option: Record) -> Value:
-        if option.variant in ("Err", "None"):
-            return some(option) if outer.variant == "Ok" and option.variant == "Err" else option
-        return ok(some(option.fields["0"])) if outer.variant == "Some" else some(ok(option.fields["0"]))
-
-    options = [inner] if isinstance(inner, Record) else getattr(inner, "options", None)
-    return call.frame.machine.join(map(of, options), call.frame.doubt(inner, call.node)) if options else None
+def _rewrapped(option: Record, content: Value) -> Record:
+    return some(content) if option.variant == "Some" else ok(content)
 
 
-def _when_empty(call: Call, name: str, value: Record) -> Value | None:
-    error = list(value.fields.values())
-    match name:
-        case "unwrap" | "expect":
-            raise Leave("stop", call.frame.unknown(call.node, "finds nothing, so the program would panic"))
-        case "unwrap_or" | "or" | "map_or":
-            return call.raw(0)
-        case "unwrap_or_else" | "or_else" | "map_or_else":
-            return call.invoke(0, *error, expected=call.expected)
-        case "unwrap_or_default":
-            return default(call.frame, call.node, value.type.item if value.type.item.head else call.expected)
-        case "map" | "and" | "and_then" | "filter" | "flatten" | "zip" | "as_mut" | "as_deref_mut":
-            return value
-        case "map_err" | "inspect_err":
-            changed = call.invoke(0, *error)
-            return err(changed) if name == "map_err" else value
-        case "is_some_and" | "is_ok_and" | "is_none_or":
-            return name == "is_none_or"
-        case "ok":
-            return NONE
-        case "ok_or" | "ok_or_else":
-            return err(call.unknown())
-        case "transpose":
-            return some(value) if error else ok(NONE)
-    return None
+@_option_method("as_deref", "copied", "wrap_err", "wrap_err_with")
+def _unchanged(call: Call, option: Record, content: Value | None) -> Value:
+    return option
+
+
+@_option_method("cloned")
+def _cloned(call: Call, option: Record, content: Value | None) -> Value:
+    return cloned(call.frame, call.node, option)
+
+
+@_option_method("is_some", "is_ok", "is_none", "is_err")
+def _test(call: Call, option: Record, content: Value | None) -> Value:
+    return is_success(option) == (call.name in ("is_some", "is_ok"))
+
+
+@_option_method("is_some_and", "is_ok_and", "is_none_or")
+def _test_content(call: Call, option: Record, content: Value | None) -> Value:
+    return call.name == "is_none_or" if content is None else call.invoke(0, content, expected=call.expected)
+
+
+@_option_method("iter", "into_iter", "iter_mut")
+def _iterate(call: Call, option: Record, content: Value | None) -> Value:
+    return iterate(call.frame, call.node, call.place if call.name == "iter_mut" and call.place else option)
+
+
+@_option_method("take", "replace")
+def _take(call: Call, option: Record, content: Value | None) -> Value:
+    return call.update(NONE if call.name == "take" else some(call.raw(0)), option)
+
+
+@_option_method("as_mut", "as_deref_mut")
+def _as_mut(call: Call, option: Record, content: Value | None) -> Value:
+    return option if content is None else _rewrapped(option, call.part(f"{option.variant}::0") or content)
+
+
+@_option_method("unwrap", "expect")
+def _unwrap(call: Call, option: Record, content: Value | None) -> Value:
+    if content is None:
+        raise Leave("stop", call.frame.unknown(call.node, "finds nothing, so the program would panic"))
+    return content
+
+
+@_option_method("unwrap_or")
+def _unwrap_or(call: Call, option: Record, content: Value | None) -> Value:
+    return call.raw(0) if content is None else content
+
+
+@_option_method("unwrap_or_else")
+def _unwrap_or_else(call: Call, option: Record, content: Value | None) -> Value:
+    return call.invoke(0, *option.fields.values(), expected=call.expected) if content is None else content
+
+
+@_option_method("unwrap_or_default")
+def _unwrap_or_default(call: Call, option: Record, content: Value | None) -> Value:
+    if content is not None:
+        return content
+    return default(call.frame, call.node, option.type.item if option.type.item.head else call.expected)
+
+
+@_option_method("or")
+def _or(call: Call, option: Record, content: Value | None) -> Value:
+    return call.raw(0) if content is None else option
+
+
+@_option_method("or_else")
+def _or_else(call: Call, option: Record, content: Value | None) -> Value:
+    return call.invoke(0, *option.fields.values(), expected=call.expected) if content is None else option
+
+
+@_option_method("and")
+def _and(call: Call, option: Record, content: Value | None) -> Value:
+    return option if content is None else call.raw(0)
+
+
+@_option_method("and_then")
+def _and_then(call: Call, option: Record, content: Value | None) -> Value:
+    return option if content is None else call.invoke(0, content, expected=call.expected)
+
+
+@_option_method("map")
+def _map(call: Call, option: Record, content: Value | None) -> Value:
+    return option if content is None else _rewrapped(option, call.invoke(0, content, expected=call.expected.item))
+
+
+@_option_method("map_or", "map_or_else")
+def _map_or(call: Call, option: Record, content: Value | None) -> Value:
+    if content is not None:
+        return call.invoke(1, content, expected=call.expected)
+    return call.raw(0) if call.name == "map_or" else call.invoke(0, *option.fields.values(), expected=call.expected)
+
+
+@_option_method("map_err", "inspect_err")
+def _map_err(call: Call, option: Record, content: Value | None) -> Value:
+    if content is not None:
+        return option
+    changed = call.invoke(0, *option.fields.values())
+    return err(changed) if call.name == "map_err" else option
+
+
+@_option_method("filter")
+def _filter(call: Call, option: Record, content: Value | None) -> Value:
+    if content is None:
+        return option
+    return choose(call.frame, call.node, call.invoke(0, content), lambda: option, lambda: NONE)
+
+
+@_option_method("flatten")
+def _flatten(call: Call, option: Record, content: Value | None) -> Value:
+    return option if content is None else content
+
+
+@_option_method("ok")
+def _ok(call: Call, option: Record, content: Value | None) -> Value:
+    return NONE if content is None else some(content)
+
+
+@_option_method("ok_or", "ok_or_else", "context", "with_context")
+def _ok_or(call: Call, option: Record, content: Value | None) -> Value:
+    if option.type.head == "Result":
+        return option
+    return err(call.unknown()) if content is None else ok(content)
+
+
+@_option_method("zip")
+def _zip(call: Call, option: Record, content: Value | None) -> Value | None:
+    other = call.argument(0)
+    if content is None:
+        return option
+    if not isinstance(other, Record):
+        return None
+    return some(pair(content, other.fields["0"])) if other.fields else NONE
+
+
+@_option_method("transpose")
+def _transpose(call: Call, option: Record, content: Value | None) -> Value | None:
+    def inside_out(inner: Record) -> Value:
+        if not is_success(inner):
+            return inner
+        return ok(some(inner.fields["0"])) if option.variant == "Some" else some(ok(inner.fields["0"]))
+
+    if content is None:
+        return some(option) if option.variant == "Err" else ok(NONE)
+    content = call.frame.opened(content)
+    results = [inside_out(inner) for inner in variants_of(content)]
+    return call.frame.machine.join(results, call.frame.doubt(content, call.node)) if results else None

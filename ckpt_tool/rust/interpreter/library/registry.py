@@ -15,8 +15,9 @@ The owner of a function or a method is named by:
     INTEGER, FLOAT, LIST, ...            the kind of value
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import product
 
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import Type
@@ -30,6 +31,7 @@ from ckpt_tool.rust.interpreter.values import (
     Many,
     Range,
     Record,
+    Symbol,
     Tensor,
     Unknown,
     Value,
@@ -39,6 +41,7 @@ from ckpt_tool.rust.syntax import Node
 
 Handler = Callable[[Call], Value | None]
 MacroHandler = Callable[[Frame, Node, Type], Value | None]
+ConstantHandler = Callable[[Type, str], Value | None]
 Owners = str | tuple[str, ...]
 
 INTEGER = "an integer or a bool"
@@ -53,6 +56,7 @@ ANY_NAME = "*"
 _Table = dict[tuple[str, str], list[Handler]]
 _FUNCTIONS: _Table = {}
 _METHODS: _Table = {}
+_CONSTANTS: dict[tuple[str, str], ConstantHandler] = {}
 _MACROS: dict[str, MacroHandler] = {}
 _OWNER_BY_CLASS: dict[type, str] = {
     Float: FLOAT,
@@ -78,6 +82,16 @@ def method(owners: Owners, *names: str) -> Callable[[Handler], Handler]:
     return _registering(_METHODS, owners, names)
 
 
+def constant(owners: Owners, *names: str) -> Callable[[ConstantHandler], ConstantHandler]:
+    """Register a handler for `owner::NAME`, a unit struct or a variant. It gets the owner and the name."""
+
+    def register(handler: ConstantHandler) -> ConstantHandler:
+        _CONSTANTS.update(dict.fromkeys(_keys(owners, names), handler))
+        return handler
+
+    return register
+
+
 def macro(*names: str) -> Callable[[MacroHandler], MacroHandler]:
     """Register a handler for `name!(...)`. It gets the call's syntax, and the type that is expected of it."""
 
@@ -90,13 +104,25 @@ def macro(*names: str) -> Callable[[MacroHandler], MacroHandler]:
 
 def _registering(table: _Table, owners: Owners, names: tuple[str, ...]) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
-        for owner in (owners,) if isinstance(owners, str) else owners:
-            for name in names:
-                # The latest comes first, so that a plug-in can refine what the interpreter knows.
-                table.setdefault((owner, name), []).insert(0, handler)
+        for key in _keys(owners, names):
+            # The latest comes first, so that a plug-in can refine what the interpreter knows.
+            table.setdefault(key, []).insert(0, handler)
         return handler
 
     return register
+
+
+def _keys(owners: Owners, names: tuple[str, ...]) -> Iterable[tuple[str, str]]:
+    return product((owners,) if isinstance(owners, str) else owners, names)
+
+
+def run_constant(owner: Type, name: str) -> Value | None:
+    """The value of `owner::name`, or None if no plug-in knows."""
+    for key in product((*owners_of_type(owner.head), ANY_OWNER), (name, ANY_NAME)):
+        value = _CONSTANTS[key](owner, name) if key in _CONSTANTS else None
+        if value is not None:
+            return value
+    return None
 
 
 def run_function(call: Call) -> Value | None:
@@ -146,6 +172,8 @@ def _owners_of_value(value: Value) -> tuple[str, ...]:
         return (INTEGER,)
     if isinstance(value, Unknown):
         return (*owners_of_type(value.type.head), UNKNOWN)
+    if isinstance(value, Symbol):
+        return (value.owner,)
     if type(value) in _OWNER_BY_CLASS:
         return (_OWNER_BY_CLASS[type(value)],)
     return owners_of_type(type_of(value).head)

@@ -1,13 +1,20 @@
-"""Methods of integers, floats, booleans and strings."""
+"""Methods and constants of integers and floats."""
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 
+from ckpt_tool.rust.index.names import INTEGER_TYPES
+from ckpt_tool.rust.index.types import ANY, Type
+from ckpt_tool.rust.interpreter.coercion import coerce, integer
 from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, FLOAT, INTEGER, constant, function, method, run_method
 from ckpt_tool.rust.interpreter.numbers import agreed, divide, on_floats, on_integers
-from ckpt_tool.rust.interpreter.values import NONE, Float, TypedInt, Value, some, to_f32
+from ckpt_tool.rust.interpreter.values import NONE, Float, TypedInt, Value, float_literal, some, to_f32
 from ckpt_tool.serde.types import Int
+
+_CONSTANTS = {"PI": math.pi, "TAU": math.tau, "E": math.e, "SQRT_2": math.sqrt(2), "LN_2": math.log(2)}
 
 
 def _power(base: int, exponent: int) -> int:
@@ -69,13 +76,38 @@ _ON_FLOATS: dict[str, Callable[..., float]] = {
 }
 
 
-def scalar_method(call: Call) -> Value | None:
+@constant(tuple(INTEGER_TYPES), "MIN", "MAX")
+def _bound(owner: Type, name: str) -> Value:
+    low, high = Int(str(owner.head)).bounds
+    return integer(high if name == "MAX" else low, owner.head)
+
+
+@constant("consts", *_CONSTANTS)
+def _mathematical(owner: Type, name: str) -> Value:
+    return float_literal(_CONSTANTS[name])
+
+
+@constant(("f32", "f64"), "EPSILON")
+def _epsilon(owner: Type, name: str) -> Value:
+    return coerce(Float(sys.float_info.epsilon, 2.0**-23), owner)
+
+
+@function("cmp", "max", "min")
+def _as_method(call: Call) -> Value | None:
+    if not isinstance(call.argument(0), int):
+        return call.unknown()
+    return run_method(Call(call.frame, call.node, call.name, call.arguments[1:], ANY, (), call.argument(0)))
+
+
+@method((INTEGER, FLOAT), ANY_NAME)
+def _of_a_number(call: Call) -> Value | None:
     value, name = call.receiver, call.name
-    others = [call.argument(n) for n in range(len(call.arguments))]
+    others = [call.frame.machine.plain(argument) for argument in call.arguments]
+    integers = [other for other in others if isinstance(other, int)]
     result: Value | None = None
     try:
-        if isinstance(value, int) and len(numbers := [each for each in others if isinstance(each, int)]) == len(others):
-            result = _integer_method(name, value, numbers)
+        if isinstance(value, int) and len(integers) == len(others):
+            result = _integer_method(name, value, integers)
         elif isinstance(value, Float):
             result = _float_method(name, value, others)
     except TypeError:  # the wrong number of arguments
@@ -87,9 +119,10 @@ def scalar_method(call: Call) -> Value | None:
 def _integer_method(name: str, value: int, others: list[int]) -> Value | None:
     if name in _TESTS:
         return _TESTS[name](value, *others)
+    if name in ("ilog2", "trailing_zeros"):  # the result has a type of its own
+        return on_integers(_ON_INTEGERS[name], value, *others, like=(0,))
     if name in _ON_INTEGERS:
-        like = (0,) if name in ("ilog2", "trailing_zeros") else (value,) if name == "pow" else ()
-        return on_integers(_ON_INTEGERS[name], value, *others, like=like)
+        return on_integers(_ON_INTEGERS[name], value, *others, like=(value,) if name == "pow" else ())
     manner, _, operation = name.partition("_")
     if manner not in ("checked", "saturating") or operation not in _CHECKED:
         return None
@@ -103,16 +136,19 @@ def _integer_method(name: str, value: int, others: list[int]) -> Value | None:
 
 
 def _float_method(name: str, value: Float, others: list[Value]) -> Value | None:
-    if name == "powi" and len(others) == 1 and isinstance(exponent := others[0], int) and 0 <= exponent < 2**31:
-        return _repeated_squares(value, exponent)
-    if name in ("is_finite", "is_nan"):
-        answer = agreed(math.isfinite if name == "is_finite" else math.isnan, value)
-        return None if answer is None else bool(answer)
-    numbers = [each for each in others if isinstance(each, Float)]
-    if name == "log" and len(numbers) == len(others) == 1:  # Rust rounds each logarithm, and then divides
-        own, base = on_floats(math.log, value), on_floats(math.log, numbers[0])
-        return own and base and on_floats(operator.truediv, own, base)
-    return on_floats(_ON_FLOATS[name], value, *numbers) if name in _ON_FLOATS and len(numbers) == len(others) else None
+    match name, others:
+        case "powi", [int(exponent)] if 0 <= exponent < 2**31:
+            return _repeated_squares(value, exponent)
+        case (("is_finite" | "is_nan"), []):
+            answer = agreed(math.isfinite if name == "is_finite" else math.isnan, value)
+            return None if answer is None else bool(answer)
+        case "log", [Float() as base]:  # Rust rounds each logarithm, and then divides
+            above, below = on_floats(math.log, value), on_floats(math.log, base)
+            return on_floats(operator.truediv, above, below) if above and below else None
+    floats = [other for other in others if isinstance(other, Float)]
+    if name not in _ON_FLOATS or len(floats) != len(others):
+        return None
+    return on_floats(_ON_FLOATS[name], value, *floats)
 
 
 def _repeated_squares(base: Float, exponent: int) -> Float | None:
@@ -120,6 +156,8 @@ def _repeated_squares(base: Float, exponent: int) -> Float | None:
     result: Float | None = Float(1.0, to_f32(1.0))
     square: Float | None = base
     while exponent and result and square:
-        result = on_floats(operator.mul, result, square) if exponent & 1 else result
-        square, exponent = on_floats(operator.mul, square, square), exponent >> 1
+        if exponent & 1:
+            result = on_floats(operator.mul, result, square)
+        square = on_floats(operator.mul, square, square)
+        exponent >>= 1
     return None if exponent else result

@@ -1,0 +1,26 @@
+"""The modules that register syntax or a library. Importing this loads them all."""
+
+from ckpt_tool.rust.interpreter import blocks, calls, closures, expressions, loops, macros
+from ckpt_tool.rust.interpreter.library import (
+    basics,
+    consumers,
+    creation,
+    files,
+    formatting,
+    iterators,
+    lists,
+    maps,
+    modules,
+    options,
+    paths,
+    pipelines,
+    scalars,
+    slices,
+    strings,
+    tensors,
+)
+
+SYNTAX = (blocks, calls, closures, expressions, loops, macros)
+RUST = (basics, scalars, strings, formatting, paths, files, options, lists, slices, maps)
+ITERATORS = (iterators, pipelines, consumers)
+BURN = (creation, tensors, modules)
