@@ -39,7 +39,7 @@ struct Odd(usize);
 impl Clone for Odd { fn clone(&self) -> Self { Odd(self.0 + 1) } }
 #[derive(Clone)]
 struct Holder { odd: Odd, width: usize }
-use std::{collections::*, path::*};
+use std::{collections::{BTreeMap, HashMap, HashSet}, path::{Path, PathBuf}};
 macro_rules! double { ($x:ident) => { $x *= 2 }; }
 macro_rules! sum { ($($x:expr),* $(,)?) => { 0 $(+ $x)* }; }
 macro_rules! square { ($x:expr) => {{ let side = $x; side * side }}; }

@@ -147,8 +147,11 @@ def _from_the_user(call: Call) -> Value:
 def _build_variable(frame: Frame, node: Node, expected: Type) -> Value:
     names = macro_arguments(node) or []
     package = frame.scope.crate.package
-    if package and names and frame.plain(names[0]) == "CARGO_MANIFEST_DIR":
+    name = frame.plain(names[0]) if names else None
+    if package and name == "CARGO_MANIFEST_DIR":
         return package.folder.as_posix()
+    if name == "OUT_DIR" and (folder := frame.run.project.out_dir(frame.scope.crate)):
+        return folder.as_posix()
     return frame.unknown(node, "is set when the crate is built", STRING)
 
 

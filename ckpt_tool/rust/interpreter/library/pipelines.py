@@ -18,7 +18,11 @@ def _copies(call: Call, items: Sequence) -> Value:
 
 
 @iterator_method("map")
-def _map(call: Call, items: Sequence) -> Sequence:
+def _map(call: Call, items: Sequence) -> Value:
+    return _mapped(call, items)
+
+
+def _mapped(call: Call, items: Sequence) -> Sequence:
     return visit_lazily(call.frame, call.node, items, lambda item: call.invoke(0, item))
 
 
@@ -27,16 +31,20 @@ def _filter(call: Call, items: Sequence) -> Value:
     def if_kept(item: Value) -> Value:
         return choose(call.frame, call.node, call.invoke(0, item), lambda: some(item), lambda: NONE)
 
-    return _flatten(call, visit_lazily(call.frame, call.node, items, if_kept))
+    return _flattened(call, visit_lazily(call.frame, call.node, items, if_kept))
 
 
 @iterator_method("filter_map", "flat_map")
 def _flat_map(call: Call, items: Sequence) -> Value:
-    return _flatten(call, _map(call, items))
+    return _flattened(call, _mapped(call, items))
 
 
 @iterator_method("flatten")
-def _flatten(call: Call, items: Sequence) -> Sequence:
+def _flatten(call: Call, items: Sequence) -> Value:
+    return _flattened(call, items)
+
+
+def _flattened(call: Call, items: Sequence) -> Sequence:
     frame = call.frame
     if isinstance(items, Many):
         inner = iterate(frame, call.node, items.item)
@@ -54,7 +62,7 @@ def _scan(call: Call, items: Sequence) -> Value:
     state = Ref(call.frame.machine.new_cell(call.raw(0)))
     results = visit_lazily(call.frame, call.node, items, lambda item: call.invoke(1, state, item))
     if all(isinstance(result, Record) and result.variant == "Some" for result in samples_of(results)):
-        return _flatten(call, results)
+        return _flattened(call, results)
     why = call.unknown()
     call.frame.machine.forget([call.raw(1)], why.doubt)
     return Many(why, why, "iterator")
@@ -93,7 +101,7 @@ def _cycle(call: Call, items: Sequence) -> Value | None:
 def _cut_while(call: Call, items: Sequence) -> Value | None:
     if isinstance(items, Many):
         return None
-    verdicts = _map(call, items)
+    verdicts = _mapped(call, items)
     # A closure that changes variables runs only up to the cut, and so may have seen other values.
     if isinstance(verdicts, Many) or has_effects(verdicts):
         return None
