@@ -55,7 +55,8 @@ def apply_rules(checkpoint: Checkpoint, rule_sets: Iterable[model.RuleSet], *, m
     tensors = {name: workspace.tensors[name] for name in workspace.in_order(workspace.tensors)}
     origins = {name: workspace.origin(name) for name in tensors}
     notes = (*checkpoint.notes, *_doubtful_names(origins))
-    checkpoint = modules.onto(checkpoint)._replace(tensors=tensors, notes=notes)
+    borrowed = frozenset(filter(workspace.is_borrowed, tensors) if workspace.borrowed else ())
+    checkpoint = modules.onto(checkpoint)._replace(tensors=tensors, notes=notes, borrowed=borrowed)
     return Applied(checkpoint, origins, _gone(workspace.dropped, origins), findings)
 
 

@@ -217,3 +217,5 @@ class RuleSet:
     convention: Convention | None = None
     config_rules: tuple[ConfigRule, ...] = ()
     file: str | None = None
+    is_migration: bool = False
+    """It is one of a chain, and runs only on a checkpoint that still needs it."""

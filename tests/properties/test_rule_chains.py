@@ -39,8 +39,8 @@ def random_chain(seed):
     arrays = random_arrays(rng, large=seed % LARGE_EVERY == 0)
     chain = Chain(rng, arrays)
     ids = dict(chain.ids)
-    for _ in range(rng.randint(2, 24)):
-        chain.extend(rng.choice(VERB_NAMES))
+    for _ in range(rng.randint(2, 20)):
+        chain.extend(rng.choice([*VERB_NAMES, "concat"]))  # twice, since it seldom finds parts that agree
     return arrays, ids, chain
 
 

@@ -1,0 +1,73 @@
+"""The stage before pairing: put plain weights in the place of those that the file stores in parts.
+
+A file with `conv.weight_g` and `conv.weight_v`, for a model with `conv.weight`, gets one `fold` rule. Pairing then
+sees `conv.weight`, and the rule goes at the top of the rules file. What the model itself keeps in parts is left alone.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.finding import Code
+from ckpt_tool.rules.apply import apply_rules
+from ckpt_tool.rules.model import Rule, RuleSet
+
+_MARKS = ("scale", "SCB", "_v\n", "parametrizations", "lora_", "base_model.")
+"""Some name holds one of these in any file that has something to fold."""
+
+
+class Folded(NamedTuple):
+    """SOURCE with plain weights, and the rules that make them."""
+
+    checkpoint: Checkpoint
+    rules: tuple[Rule, ...] = ()
+    sources: Mapping[str, tuple[str, ...]] = {}
+    """For each tensor that the rules made or renamed, the names that it came from."""
+    doubted: frozenset[str] = frozenset()
+    """Those that an undecided rule made."""
+    summary: str = ""
+    notes: tuple[str, ...] = ()
+
+
+def fold_first(source: Checkpoint, target: Checkpoint, block: tuple[int, ...] | None = None) -> Folded:
+    """`block` is the size of the blocks that share a scale, if the file's config.json gives it."""
+    folded = Folded(source)
+    names = "\n".join(source.tensors) + "\n"
+    if not source.borrowed and not any(mark in names for mark in _MARKS):
+        return folded
+    from ckpt_tool.suggest.folding import adapters, norms, scales
+
+    # Each finder sees the result of the one before: weights get their scales before an adapter is merged.
+    for finder in (
+        partial(scales.find, stated=block),
+        norms.find_weight_norms,
+        norms.find_spectral_norms,
+        adapters.find,
+    ):
+        for rule, sentence in finder(folded.checkpoint, target):
+            folded = _with_rule(folded, rule, sentence)
+    return folded
+
+
+def _with_rule(folded: Folded, rule: Rule, sentence: str) -> Folded:
+    """A rule that cannot run is kept, undecided, so that no rules file leaves the parts out without a word."""
+    applied = apply_rules(folded.checkpoint, [RuleSet((replace(rule, undecided=False),))])
+    faults = [found for found in applied.findings if found.level == "error"]
+    if faults and faults[0].code is Code.DEAD_RULE:
+        return folded
+    if faults:
+        why = f"{faults[0].message[0].upper()}{faults[0].message[1:]}. {faults[0].hint}"
+        rule = replace(rule, undecided=True, comment=why)
+        return folded._replace(rules=(*folded.rules, rule), notes=(*folded.notes, why))
+    sources = {name: parts for name, parts in folded.sources.items() if name in applied.origins}
+    doubted = set(folded.doubted)
+    for name, origin in applied.origins.items():
+        if origin.rules:
+            sources[name] = tuple(part for step in origin.sources for part in folded.sources.get(step, (step,)))
+            if rule.undecided or not folded.doubted.isdisjoint(origin.sources):
+                doubted.add(name)
+    notes = (*folded.notes, " ".join(rule.comment.split())) if rule.undecided else folded.notes
+    summary = folded.summary if sentence in folded.summary else f"{folded.summary} {sentence}".strip()
+    return Folded(applied.checkpoint, (*folded.rules, rule), sources, frozenset(doubted), summary, notes)
