@@ -12,6 +12,7 @@ from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.suggest.folding import fold_first
 from ckpt_tool.suggest.match.conventions import is_square
 from ckpt_tool.suggest.match.pairing import Pairing, Task, pair_modules
 from ckpt_tool.suggest.plan.notes import notes_on, summarise
@@ -45,6 +46,22 @@ def propose(
 ) -> Proposal:
     """`transposed` are the source names that the user's rules have already transposed."""
     ignore = ignore or PatternSet([])
+    folded = fold_first(source, target)
+    proposal = _for_plain_weights(folded.checkpoint, target, ignore, transposed)
+    if not folded.rules:
+        return proposal
+    return Proposal(
+        folded.suggestions(proposal.suggestions, (name for name in target.tensors if name not in ignore)),
+        replace(proposal.rule_set, rules=(*folded.rules, *proposal.rule_set.rules)),
+        proposal.closes and not folded.has_failed,
+        (*folded.notes, *proposal.notes),
+        f"{folded.summary} {proposal.summary}".strip(),
+    )
+
+
+def _for_plain_weights(
+    source: Checkpoint, target: Checkpoint, ignore: PatternSet, transposed: frozenset[str]
+) -> Proposal:
     have, want = _taking_part(source, target, ignore)
     pairing = pair_modules(Task(source, target, have, want, transposed))
     plan = make_plan(pairing, have, want)

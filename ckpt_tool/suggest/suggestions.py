@@ -8,7 +8,7 @@ from ckpt_tool.suggest.plan.steps import Plan
 
 
 class Suggestion(NamedTuple):
-    op: Literal["rename", "split", "concat", "copy"]
+    op: Literal["rename", "split", "concat", "copy", "fold"]
     sources: tuple[str, ...]
     transpose: bool
     confidence: Literal["proven", "likely", "ambiguous"]

@@ -4,7 +4,7 @@ A file with `conv.weight_g` and `conv.weight_v`, for a model with `conv.weight`,
 sees `conv.weight`, and the rule goes at the top of the rules file. What the model itself keeps in parts is left alone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import Rule, RuleSet
+from ckpt_tool.suggest.suggestions import Suggestion
 
 _MARKS = ("scale", "SCB", "_v\n", "parametrizations", "lora_", "base_model.")
 """Some name holds one of these in any file that has something to fold."""
@@ -29,6 +30,27 @@ class Folded(NamedTuple):
     """Those that an undecided rule made."""
     summary: str = ""
     notes: tuple[str, ...] = ()
+    has_failed: bool = False
+    """Something was recognised that cannot be folded."""
+
+    def suggestions(self, after_folding: Mapping[str, Suggestion], wanted: Iterable[str]) -> dict[str, Suggestion]:
+        """The suggestions for the model's tensors, traced back to the names that the file has."""
+        traced = {}
+        for name in wanted:
+            suggestion = after_folding.get(name)
+            if suggestion is None and name in self.sources:
+                suggestion = Suggestion("rename", (name,), False, "likely")
+            if suggestion:
+                traced[name] = self._traced(suggestion)
+        return traced
+
+    def _traced(self, suggestion: Suggestion) -> Suggestion:
+        if not self.doubted.isdisjoint(suggestion.sources):
+            suggestion = suggestion._replace(confidence="ambiguous")
+        sources = tuple(part for name in suggestion.sources for part in self.sources.get(name, (name,)))
+        if suggestion.op == "rename" and len(sources) > 1:
+            suggestion = suggestion._replace(op="fold")
+        return suggestion._replace(sources=sources)
 
 
 def fold_first(source: Checkpoint, target: Checkpoint, block: tuple[int, ...] | None = None) -> Folded:
@@ -60,7 +82,7 @@ def _with_rule(folded: Folded, rule: Rule, sentence: str) -> Folded:
     if faults:
         why = f"{faults[0].message[0].upper()}{faults[0].message[1:]}. {faults[0].hint}"
         rule = replace(rule, undecided=True, comment=why)
-        return folded._replace(rules=(*folded.rules, rule), notes=(*folded.notes, why))
+        return folded._replace(rules=(*folded.rules, rule), notes=(*folded.notes, why), has_failed=True)
     sources = {name: parts for name, parts in folded.sources.items() if name in applied.origins}
     doubted = set(folded.doubted)
     for name, origin in applied.origins.items():
@@ -70,4 +92,5 @@ def _with_rule(folded: Folded, rule: Rule, sentence: str) -> Folded:
                 doubted.add(name)
     notes = (*folded.notes, " ".join(rule.comment.split())) if rule.undecided else folded.notes
     summary = folded.summary if sentence in folded.summary else f"{folded.summary} {sentence}".strip()
-    return Folded(applied.checkpoint, (*folded.rules, rule), sources, frozenset(doubted), summary, notes)
+    rules = (*folded.rules, rule)
+    return Folded(applied.checkpoint, rules, sources, frozenset(doubted), summary, notes, folded.has_failed)
