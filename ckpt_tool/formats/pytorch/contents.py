@@ -6,8 +6,8 @@ from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.errors import foreign
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.wording import plural, some
-from ckpt_tool.formats.pytorch import containers
-from ckpt_tool.formats.pytorch.incompatibilities import in_every_release, incompatibilities
+from ckpt_tool.formats.pytorch import candle, containers
+from ckpt_tool.formats.pytorch.incompatibilities import in_every_store, incompatibilities
 from ckpt_tool.formats.pytorch.naming import Found, Tree, Via
 from ckpt_tool.formats.pytorch.pickles import Unpickler
 from ckpt_tool.formats.pytorch.tensors import NEGATED, Describer, Unread, is_array
@@ -37,7 +37,10 @@ def checkpoint_in(store: Store, container: str) -> Checkpoint:
     contents = _Contents(Describer(saved, unpickler, store.name), only_arrays)
     for leaf in leaves:
         contents.add(leaf)
-    found = [] if only_arrays else incompatibilities(saved, tree, contents.tensors, contents.ways)
+    found = []
+    if not only_arrays:
+        found += incompatibilities(saved, tree, contents.tensors, contents.ways)
+        found += candle.incompatibilities(saved, contents.tensors)
     return Checkpoint(
         store.name,
         "pytorch",
@@ -93,13 +96,17 @@ class _Contents:
         return notes
 
     def incompatibilities(self) -> list[Incompatibility]:
-        found = [in_every_release("does not see NumPy arrays")] if self._only_arrays else []
+        found = _in_every_release("does not see NumPy arrays") if self._only_arrays else []
         if names := self._left_out.get(NEGATED):
-            fault = in_every_release("ignores the mark that negates a tensor, and loads the wrong sign", tuple(names))
-            found.append(fault._replace(hint=f"In PyTorch, {NEGATED.remedy} and save again."))
+            faults = _in_every_release("ignores the mark that negates a tensor, and loads the wrong sign", tuple(names))
+            found += [fault._replace(hint=f"In PyTorch, {NEGATED.remedy} and save again.") for fault in faults]
         if self._uses:
-            found.append(in_every_release("takes any one of the tensors that share a name", tuple(self._uses)))
+            found += _in_every_release("takes any one of the tensors that share a name", tuple(self._uses))
         return found
+
+
+def _in_every_release(fault: str, names: tuple[str, ...] = ()) -> list[Incompatibility]:
+    return [in_every_store(fault, names), candle.in_candle(fault, names)]
 
 
 def _script_notes(saved: containers.Saved) -> list[str]:

@@ -6,17 +6,19 @@ An obstacle without names stops the whole file. One with names touches those ten
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ckpt_tool.burn import releases
 from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import Incompatibility
 from ckpt_tool.core.tensor import Strided, Tensor
-from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.pytorch.containers import Saved, is_class_source
 from ckpt_tool.formats.pytorch.naming import SETS, TENSORS, Tree, Via
 from ckpt_tool.formats.pytorch.pickles import Global, Object, Pickle
 from ckpt_tool.formats.pytorch.storages import Storage
 from ckpt_tool.formats.pytorch.tensors import PARAMETERS, REBUILDERS
 
-_FIRST, _STREAMS_FIXED, _REWRITE = BurnVersion(0, 19, 0, 0), BurnVersion(0, 21), BurnVersion(0, 22)
+_FIRST = releases.STORES.since
+_STREAMS_FIXED = releases.PYTORCH_STREAMS.since
+_REWRITE = releases.NEW_PYTORCH_READER.since
 
 _ORDERED_DICT = "collections.OrderedDict"
 _SUBCLASS = "torch._tensor._rebuild_from_type_v2"
@@ -62,11 +64,11 @@ def incompatibilities(
         if names and not old_reason
     ]
     if names := reached(int(Via.REPEAT)):
-        found.append(in_every_release("does not see tensors in a dict or list that the file holds twice", names))
+        found.append(in_every_store("does not see tensors in a dict or list that the file holds twice", names))
     return found
 
 
-def in_every_release(reason: str, names: tuple[str, ...] = ()) -> Incompatibility:
+def in_every_store(reason: str, names: tuple[str, ...] = ()) -> Incompatibility:
     return Incompatibility(f"PytorchStore {reason}", _FIRST, None, names)
 
 

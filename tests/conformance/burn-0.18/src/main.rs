@@ -1,5 +1,6 @@
 //! Saves and loads with Burn 0.18, and trains with its Learner.
 
+mod pytorch;
 #[path = "../../shared/seeded.rs"]
 mod seeded;
 #[path = "../../shared/series/mod.rs"]
@@ -11,6 +12,7 @@ mod training;
 fn main() {
     serve::serve(|request| match serve::text(request, "op") {
         "learner" => training::learner(request),
+        "read_pytorch" => pytorch::read(request),
         _ => series::answer(request),
     });
 }
