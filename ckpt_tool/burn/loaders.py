@@ -1,41 +1,78 @@
-"""Burn's four ways to load a file: which files each opens, and how each looks a tensor up."""
+"""Which of a release's loaders `--loader` means, and which one stands in where the program shows no loading call."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
+from ckpt_tool.burn import releases
+from ckpt_tool.burn.stores.load import PYTORCH_TO_BURN, Load, Reader, plain_load
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint, Unchecked
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.names import is_index, join, leaf, parent, prefixes
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion
 
 Loader = Literal["record", "store", "adapter-store", "pytorch-store"]
+"""Before the stores came, the last three mean the recorders of burn-import that did the same jobs."""
 
-OPENS: dict[Loader, tuple[str, ...]] = {
-    "record": ("burnpack",),
-    "store": ("burnpack", "safetensors"),
-    "adapter-store": ("safetensors",),
-    "pytorch-store": ("pytorch",),
-}
+OPENS: tuple[Loader, ...] = ("record", "store", "adapter-store", "pytorch-store")
 _TORCH_NAMES = {"gamma": "weight", "beta": "bias"}
 _NORMS_RENAMED_SINCE = {"BatchNorm": 20, "LayerNorm": 20, "GroupNorm": 20, "RmsNorm": 22}
 
 
 def default_loader(format: str | None, burn: BurnVersion) -> Loader:
-    if format == "safetensors" or (format == "burnpack" and not burn.at_least(22)):
+    """The loader that opens this format in this release if the program sets no option."""
+    if format == "pytorch":
+        return "pytorch-store"
+    if format == "safetensors":
+        return "store" if burn in releases.STORES else "adapter-store"
+    if format == "burnpack" and burn not in releases.BURNPACK_RECORDS:
         return "store"
-    return "pytorch-store" if format == "pytorch" else "record"
+    return "record"
 
 
-def rust_name(loader: Loader, format: str | None) -> str:
-    """What the user's code calls it."""
-    stores = {"burnpack": "BurnpackStore", "safetensors": "SafetensorsStore"}
-    return {
-        "record": "load_file",
-        "store": stores.get(format or "", "a store"),
-        "adapter-store": "SafetensorsStore with PyTorchToBurnAdapter",
-        "pytorch-store": "PytorchStore",
-    }[loader]
+def stand_in(loader: Loader, format: str | None, burn: BurnVersion) -> Load:
+    """The loading call that `loader` means for a file of this format. It may be one that cannot open the file."""
+    load = plain_load(_reader(loader, format, burn), burn)
+    if load.format != "safetensors":
+        return load
+    return load._replace(adapters=(PYTORCH_TO_BURN,) if loader == "adapter-store" else ())
+
+
+def _reader(loader: Loader, format: str | None, burn: BurnVersion) -> Reader:
+    has_stores = burn in releases.STORES
+    if format in LEGACY_FORMATS or loader == "record":
+        return Reader.RECORDER if burn in releases.RECORDERS else Reader.MODULE_RECORD
+    if loader == "pytorch-store":
+        return Reader.PYTORCH_STORE if has_stores else Reader.PYTORCH_RECORDER
+    if loader == "store" and format == "burnpack":
+        return Reader.BURNPACK_STORE
+    return Reader.SAFETENSORS_STORE if has_stores else Reader.SAFETENSORS_RECORDER
+
+
+def loader_of(load: Load) -> Loader:
+    """The value of `--loader` that comes nearest to a loading call."""
+    if load.format == "pytorch":
+        return "pytorch-store"
+    if load.reader in (Reader.RECORDER, Reader.MODULE_RECORD):
+        return "record"
+    return "adapter-store" if PYTORCH_TO_BURN in load.adapters else "store"
+
+
+def opens(load: Load, format: str) -> bool:
+    """Whether this call reads files of this format."""
+    if load.reader is Reader.RECORDER and load.recorder is None:
+        return format in LEGACY_FORMATS
+    return load.format in (format, None)
+
+
+def rust_name(load: Load) -> str:
+    """What the user's code calls it, with the adapter if that is not its default."""
+    adapts = PYTORCH_TO_BURN in load.adapters
+    if load.reader is Reader.SAFETENSORS_RECORDER and not adapts:
+        return f"{load.name} with NoAdapter"
+    if load.reader in (Reader.SAFETENSORS_STORE, Reader.BURNPACK_STORE) and adapts:
+        return f"{load.name} with PyTorchToBurnAdapter"
+    return load.name
 
 
 class View(NamedTuple):
@@ -52,7 +89,7 @@ def as_loaded(source: Checkpoint, target: Checkpoint, loader: Loader | None, bur
     # A PyTorch target is another file of the same kind, not a model that an adapter could serve.
     if loader not in ("adapter-store", "pytorch-store") or target.convention == "pytorch":
         return View(source, target, {name: name for name in target.tensors if name in source.tensors})
-    rewrites_paths = loader == "pytorch-store" and burn.at_least(20)
+    rewrites_paths = loader == "pytorch-store" and burn in releases.PYTORCH_PATH_REWRITES
     keys = _contiguous(source.tensors) if rewrites_paths else {name: name for name in source.tensors}
     seen = {key: source.tensors[name] for key, name in keys.items()}
     wanted: dict[str, Tensor] = {}

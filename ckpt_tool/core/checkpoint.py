@@ -84,6 +84,8 @@ class Checkpoint(NamedTuple):
     """Sentences for the user about how it was read: what was passed over, which constructor was taken."""
     borrowed: frozenset[str] = frozenset()
     """The names, before any rule, of the tensors that came from `--with`."""
+    nested_dicts: frozenset[str] = frozenset()
+    """Of a PyTorch file, the keys at its top that hold a dict. In a tensor's name, they look like any other part."""
     record: Any = None
     """Of an old record, the `StoredRecord` that writing it again takes: all that it holds beside its tensors."""
 

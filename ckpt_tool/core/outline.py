@@ -24,6 +24,14 @@ class Param:
 PARAM: Final = Param()
 
 
+class Struct(dict[str, Outline]):
+    """A dict that knows its struct's name, which burn-import's adapter goes by."""
+
+    def __init__(self, name: str, fields: dict[str, Outline]) -> None:
+        super().__init__(fields)
+        self.name = name
+
+
 class Some(NamedTuple):
     content: Outline
 
@@ -39,6 +47,8 @@ class Variant(NamedTuple):
     number: int
     """Its place in the enum, which is all that bincode stores."""
     content: Outline
+    earlier: "tuple[Variant, ...]" = ()
+    """The variants before it, which burn-import tries first. Only the releases that have burn-import list them."""
 
 
 class AnyOption(NamedTuple):
@@ -57,3 +67,18 @@ class AnyVariant(NamedTuple):
 
 class Anything(NamedTuple):
     why: UnknownReason
+
+
+def may_hold_tensors(outline: Outline) -> bool:
+    """Whether a part of a model has a parameter, or is not known."""
+    if outline is PARAM or isinstance(outline, Anything):
+        return True
+    if isinstance(outline, Some | AnyOption | Variant):
+        return may_hold_tensors(outline.content)
+    if isinstance(outline, AnyLength):
+        return may_hold_tensors(outline.item)
+    if isinstance(outline, AnyVariant):
+        return any(map(may_hold_tensors, outline.variants))
+    if isinstance(outline, dict):
+        return any(map(may_hold_tensors, outline.values()))
+    return type(outline) in (list, tuple) and any(map(may_hold_tensors, outline))

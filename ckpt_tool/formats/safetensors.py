@@ -11,6 +11,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from ckpt_tool.burn.files.safetensors import store_incompatibilities
 from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.dtype import BY_LABEL, DType
@@ -35,10 +36,6 @@ _WRITING_ORDER = (
 _DTYPES = {label: BY_LABEL[label] for label in _WRITING_ORDER.split()}
 _RANK = {dtype: rank for rank, dtype in enumerate(_DTYPES.values())}
 _STAND_INS = {DType.FLEX32: DType.F32, DType.BOOL_U8: DType.U8, DType.BOOL_U32: DType.U32}
-_UNREAD_BY_BURN = {dtype for dtype in _RANK if dtype.kind in ("float", "complex") and dtype.bits <= 8} | {
-    DType.U16,
-    DType.C64,
-}
 
 
 def recognises(head: bytes) -> bool:
@@ -84,12 +81,7 @@ def read(store: Store) -> Checkpoint:
 
 
 def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, ...]:
-    names = tuple(name for name, tensor in tensors.items() if tensor.dtype in _UNREAD_BY_BURN)
-    if not names:
-        return ()
-    dtypes = ", ".join(sorted({tensors[name].dtype.label for name in names}))
-    reason = f"SafetensorsStore refuses a whole file that holds {dtypes} ({some(names)})"
-    return (Incompatibility(reason, names=names, hint="Cast those tensors to a wider type, or drop them."),)
+    return store_incompatibilities(tensors)
 
 
 def _parse(file: str, raw: bytes) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The text of `ckpt check`."""
 
-from ckpt_tool.burn.loaders import rust_name
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS
+from ckpt_tool.burn.files.opening import why_no_loader
+from ckpt_tool.burn.loaders import rust_name, stand_in
 from ckpt_tool.core.grading import failures
 from ckpt_tool.core.wording import plural
 from ckpt_tool.render.diff import draw_differences, draw_fix
@@ -38,8 +38,9 @@ def _verdict(result: Diff, page: Page) -> None:
     into = f" against {result.target}" if result.target else ""
     how = []
     if result.loader and result.burn:
-        loader = "a recorder" if result.format in LEGACY_FORMATS else rust_name(result.loader, result.format)
-        how = [f"Burn {result.burn}"] + [loader] * (result.format not in LEGACY_FORMATS or not result.burn.at_least(22))
+        how = [f"Burn {result.burn}"]
+        if not why_no_loader(result.format, result.burn):
+            how.append(rust_name(stand_in(result.loader, result.format, result.burn)))
     aside = f" ({', '.join(how)})" if how else ""
     if not result.ok:
         codes = ", ".join(dict.fromkeys(each.code for each in failures(result.findings, result.strict)))

@@ -1,8 +1,11 @@
-"""Whether a release has any way to open a file."""
+"""Whether a release has any way to open a file, and what stops one loader."""
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.files.burnpack import exceeded_limits
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.burn.files.safetensors import recorder_incompatibilities
+from ckpt_tool.burn.loaders import default_loader, stand_in
+from ckpt_tool.burn.stores.load import Load, Reader
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint, Incompatibility
 from ckpt_tool.core.version import BurnVersion
 
 
@@ -17,13 +20,23 @@ def why_no_loader(format: str | None, burn: BurnVersion) -> str | None:
     return None
 
 
+def stopping(checkpoint: Checkpoint, load: Load, burn: BurnVersion) -> list[Incompatibility]:
+    """What this loader refuses or misreads in the file."""
+    found = [incompatibility for incompatibility in checkpoint.incompatibilities if incompatibility.stops(burn)]
+    if load.reader is Reader.SAFETENSORS_RECORDER:
+        # Those that name tensors are about the store's dtypes, and the recorder has its own.
+        of_whole_file = [incompatibility for incompatibility in found if not incompatibility.names]
+        return [*of_whole_file, *recorder_incompatibilities(checkpoint.tensors)]
+    return found
+
+
 def why_unreadable(checkpoint: Checkpoint, burn: BurnVersion) -> str | None:
     """Why this release cannot read all of this file rightly. None if it can."""
-    if reason := why_no_loader(checkpoint.format, burn):
+    format = checkpoint.format
+    if reason := why_no_loader(format, burn):
         return reason
-    for incompatibility in checkpoint.incompatibilities:
-        if incompatibility.stops(burn):
-            return incompatibility.reason
-    if checkpoint.format == "burnpack":
+    if found := stopping(checkpoint, stand_in(default_loader(format, burn), format, burn), burn):
+        return found[0].reason
+    if format == "burnpack":
         return next(exceeded_limits(checkpoint, burn), None)
     return None

@@ -1,8 +1,8 @@
 """A file and a model as burn-import's recorders see them: `PyTorchFileRecorder` and `SafetensorsFileRecorder`.
 
-They look nothing up. They fold the file's keys into a tree, and let serde fill the model's record from it. So names hold
-no enum variants, gaps in a list's indices close, and every tensor becomes the recorder's precision. The adapter goes by
-a struct's name, and so also treats a user's own `Linear` or `LayerNorm`.
+They look nothing up. They fold the file's keys into a tree, and let serde fill the model's record from it. So names
+hold no enum variants, gaps in a list's indices close, and every tensor becomes the recorder's precision. The adapter
+goes by a struct's name, and so also treats a user's own `Linear` or `LayerNorm`.
 """
 
 from ckpt_tool.burn.stores.keys import Keys
@@ -35,11 +35,9 @@ def as_imported(source: Checkpoint, target: Checkpoint, load: Load, keys: Keys) 
             doubts.append(Unchecked(path, reason, hint="Check against the model's source.", assumed=True))
             layer = _likely_layer(path, expected, left)
         key = _key_for(path, layer) if adapts else path
-        if key is None or key not in left:
+        if key not in left:
             # It is asked for under the key that is missing, so that the report shows the name to give it.
-            wanted[key or path] = expected
-            if key is None:
-                left.pop(path, None)
+            wanted[key] = expected
             continue
         found = left.pop(key)
         if adapts and layer == "Linear" and leaf(path) == "weight":
@@ -53,12 +51,9 @@ def as_imported(source: Checkpoint, target: Checkpoint, load: Load, keys: Keys) 
     return View(source._replace(tensors=left | seen), model, pairs, adapts)
 
 
-def _key_for(path: str, layer: str | None) -> str | None:
-    """None for a field that the adapter renames away, so that no key can reach it."""
+def _key_for(path: str, layer: str | None) -> str:
     if layer not in RENAMED_NORMS:
         return path
-    if leaf(path) in PYTORCH_NAMES.values():
-        return None
     return join(parent(path), PYTORCH_NAMES.get(leaf(path), leaf(path)))
 
 

@@ -52,11 +52,11 @@ def as_loaded(
     wanted: dict[str, Tensor] = {}
     pairs: dict[str, str] = {}
     filtered: list[str] = []
-    doubts = [doubt._replace(path=_lookup_path(doubt.path, target, load)) for doubt in target.unchecked]
+    doubts = [doubt._replace(path=lookup_path(doubt.path, target, load)) for doubt in target.unchecked]
 
     for name, expected in target.tensors.items():
-        path = _lookup_path(name, target, load)
-        layer = expected.layer if knows_layers else _evident_layer(name, target)
+        path = lookup_path(name, target, load)
+        layer = expected.layer if knows_layers else evident_layer(name, target)
         is_layer_unknown = layer is None and not knows_layers
         key = path
         if key not in keys.originals and (is_layer_unknown or _renames_norm(layer, burn)):
@@ -92,7 +92,7 @@ def _filter_on_paths(load: Load, burn: BurnVersion, compile_regex: RegexCompiler
     return matcher(load.filter, compile_regex)
 
 
-def _lookup_path(name: str, target: Checkpoint, load: Load) -> str:
+def lookup_path(name: str, target: Checkpoint, load: Load) -> str:
     """The path without its enum variants, if the load skips them. Without the source, a capital letter shows one."""
     if not load.skip_enum_variants:
         return name
@@ -102,7 +102,7 @@ def _lookup_path(name: str, target: Checkpoint, load: Load) -> str:
     return ".".join(leaf(path) for path in paths if path == name or not leaf(path)[:1].isupper())
 
 
-def _evident_layer(name: str, target: Checkpoint) -> str | None:
+def evident_layer(name: str, target: Checkpoint) -> str | None:
     """A target that is only a checkpoint has no layer types, but two of them show in the names."""
     if join(parent(name), "running_mean") in target.tensors:
         return "BatchNorm"

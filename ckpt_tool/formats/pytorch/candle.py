@@ -51,7 +51,7 @@ def in_candle(fault: str, names: tuple[str, ...] = ()) -> Incompatibility:
     return Incompatibility(f"PyTorchFileRecorder {fault}", None, releases.STORES.since, names)
 
 
-def sections(saved: Saved) -> frozenset[str]:
+def nested_dicts(saved: Saved) -> frozenset[str]:
     """The keys at the top of the file that hold a dict."""
     return frozenset(key for key, value in _entries(saved.pickle.root) if _is_dict(value))
 

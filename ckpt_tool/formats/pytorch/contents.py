@@ -47,6 +47,7 @@ def checkpoint_in(store: Store, container: str) -> Checkpoint:
         contents.tensors,
         convention=None if only_arrays else "pytorch",
         order="declaration",
+        nested_dicts=candle.nested_dicts(saved),
         incompatibilities=(*found, *contents.incompatibilities()),
         notes=(*_script_notes(saved), *contents.notes()),
     )

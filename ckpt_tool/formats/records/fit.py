@@ -4,7 +4,18 @@ from typing import Any, NamedTuple
 
 from ckpt_tool.burn import recorders
 from ckpt_tool.core.names import join
-from ckpt_tool.core.outline import PARAM, Absent, AnyLength, AnyOption, Anything, AnyVariant, Outline, Some, Variant
+from ckpt_tool.core.outline import (
+    PARAM,
+    Absent,
+    AnyLength,
+    AnyOption,
+    Anything,
+    AnyVariant,
+    Outline,
+    Some,
+    Variant,
+    may_hold_tensors,
+)
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.records.bincode_values import VARINT_BYTES
 from ckpt_tool.formats.records.tensors import segment_of
@@ -31,21 +42,6 @@ def misfits(stored: StoredRecord, outline: Outline, burn: BurnVersion) -> Misfit
     except _NotKnown:
         return Misfits([], [])
     return Misfits([], walker.tensors if len(walker.tensors) == len(stored.record.gaps) - 1 else [])
-
-
-def may_hold_tensors(outline: Outline) -> bool:
-    """Whether a part of a model has a parameter, or is not known."""
-    if outline is PARAM or isinstance(outline, Anything):
-        return True
-    if isinstance(outline, Some | AnyOption | Variant):
-        return may_hold_tensors(outline.content)
-    if isinstance(outline, AnyLength):
-        return may_hold_tensors(outline.item)
-    if isinstance(outline, AnyVariant):
-        return any(map(may_hold_tensors, outline.variants))
-    if isinstance(outline, dict):
-        return any(map(may_hold_tensors, outline.values()))
-    return type(outline) in (list, tuple) and any(map(may_hold_tensors, outline))
 
 
 def _named_misfits(outline: Outline, have: Any, path: str, checks_lengths: bool) -> list[str]:

@@ -1,8 +1,19 @@
 """From a module's value to the outline of its record, with the fields that hold no tensor. See `core/outline.py`."""
 
-from ckpt_tool.burn import recorders
+from ckpt_tool.burn import recorders, releases
 from ckpt_tool.burn.record_fields import RecordField, fields_of, variants_of
-from ckpt_tool.core.outline import PARAM, Absent, AnyLength, AnyOption, Anything, AnyVariant, Outline, Some, Variant
+from ckpt_tool.core.outline import (
+    PARAM,
+    Absent,
+    AnyLength,
+    AnyOption,
+    Anything,
+    AnyVariant,
+    Outline,
+    Some,
+    Struct,
+    Variant,
+)
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.items import Field, TypeDef
@@ -26,6 +37,7 @@ class _Outliner:
         self._burn = burn
         self._unknown = unknown
         self._unknown_above: list[TypeDef] = []
+        self._open_enums: dict[Type, Outline] = {}
 
     def outline(self, value: Value, declared: Type) -> Outline:
         is_list = isinstance(value, Items | Many)
@@ -111,7 +123,7 @@ class _Outliner:
         for name, field in definition.variants[None].fields.items():
             content = options[0].fields.get(name, self._unknown)
             outline[name.removeprefix("r#")] = self._field(field, content, types[name], definition)
-        return outline
+        return Struct(definition.name, outline)
 
     def _enum(self, value: Value, of: Type, definition: TypeDef) -> Outline:
         names = variants_of(definition.name, self._burn) if definition.is_burns else list(map(str, definition.variants))
@@ -123,7 +135,17 @@ class _Outliner:
                 variants.append(Variant(option.variant, names.index(option.variant), content))
         if isinstance(value, OneOf):
             return AnyVariant(tuple(variants), value.doubt)
-        return variants[0] if variants else self._anything(f"Burn {self._burn} lacks this variant of {definition.name}")
+        if not variants:
+            return self._anything(f"Burn {self._burn} lacks this variant of {definition.name}")
+        return variants[0]._replace(earlier=self._variants_before(variants[0], of))
+
+    def _variants_before(self, variant: Variant, of: Type) -> tuple[Variant, ...]:
+        if not variant.number or self._burn not in releases.PYTORCH_RECORDER:
+            return ()
+        if of not in self._open_enums:
+            self._open_enums[of] = self.outline(self._unknown, of)
+        all_variants = getattr(self._open_enums[of], "variants", ())
+        return tuple(sorted((other for other in all_variants if other.number < variant.number), key=_number))
 
     def _field(self, field: Field, value: Value, declared: Type, owner: TypeDef) -> Outline:
         if field.attributes.enabled is None:
@@ -139,7 +161,7 @@ class _Outliner:
     def _layer(self, name: str, value: Record | None) -> Outline:
         """One of Burn's layers. Its stand-in has the tensors and the config's fields, but not the record's."""
         fields = fields_of(name, self._burn)
-        return {field.name: self._layer_field(field, value) for field in fields} or None
+        return Struct(name, {field.name: self._layer_field(field, value) for field in fields}) or None
 
     def _layer_field(self, field: RecordField, layer: Record | None) -> Outline:
         value = layer.fields.get(field.name, self._unknown) if layer else self._unknown
@@ -157,6 +179,10 @@ class _Outliner:
         if not isinstance(value, Record) or field.is_vec:
             return AnyOption(constant)
         return Some(constant) if value.fields else Absent(constant)
+
+
+def _number(variant: Variant) -> int:
+    return variant.number
 
 
 def _options(value: Value) -> tuple[Record, ...]:

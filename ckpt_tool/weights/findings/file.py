@@ -4,10 +4,15 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ckpt_tool.burn.files.burnpack import exceeded_limits
-from ckpt_tool.burn.loaders import OPENS, Loader, default_loader, rust_name
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.burn.files.opening import stopping, why_no_loader
+from ckpt_tool.burn.loaders import Loader, default_loader, opens, rust_name, stand_in
+from ckpt_tool.burn.stores.load import Load
+from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Conversion, Finding, Place, finding
 from ckpt_tool.core.version import BurnVersion
+
+_FORMATS_WITH_A_CHOICE = ("burnpack", "safetensors", "pytorch")
+_UPGRADE = "Upgrade Burn, or name the release that will load it with --burn."
 
 
 class WayOut(NamedTuple):
@@ -18,12 +23,13 @@ class WayOut(NamedTuple):
 
 
 def file_findings(
-    checkpoint: Checkpoint, loader: Loader, burn: BurnVersion, rewrite: WayOut, unused: Collection[str] = ()
+    checkpoint: Checkpoint, loader: Load | Loader, burn: BurnVersion, rewrite: WayOut, unused: Collection[str] = ()
 ) -> Iterator[Finding]:
     """Why this release's loader cannot open the file. `unused` are the tensors that no model asks for."""
+    load = loader if isinstance(loader, Load) else stand_in(loader, checkpoint.format, burn)
     place = Place(checkpoint.location)
-    for reason, way_out, names in _reasons(checkpoint, loader, burn, rewrite):
-        # PytorchStore alone opens a file and then fails tensor by tensor.
+    for reason, way_out, names in _reasons(checkpoint, load, burn, rewrite):
+        # Only the readers of PyTorch files open one and then fail tensor by tensor.
         is_harmless = checkpoint.format == "pytorch" and names and set(names).issubset(unused)
         yield finding(
             Code.UNREADABLE_BY_BURN,
@@ -41,24 +47,17 @@ def file_findings(
 
 
 def _reasons(
-    checkpoint: Checkpoint, loader: Loader, burn: BurnVersion, rewrite: WayOut
+    checkpoint: Checkpoint, load: Load, burn: BurnVersion, rewrite: WayOut
 ) -> Iterator[tuple[str, WayOut, tuple[str, ...]]]:
     """Each with its way out, and the tensors that it concerns."""
     format = checkpoint.format
-    if format in LEGACY_FORMATS and burn.at_least(22):
-        yield f"0.21 was the last release to read {format} records", rewrite, ()
-    elif format == "burnpack" and not burn.at_least(19):
-        hint = "Upgrade Burn, or name the release that will load it with --burn."
-        yield "burnpack came with 0.19", WayOut(hint), ()
-    elif any(format in formats for formats in OPENS.values()) and not _opens(loader, format, burn):
+    if reason := why_no_loader(format, burn):
+        is_too_new = format == "burnpack"
+        yield reason, WayOut(_UPGRADE) if is_too_new else rewrite, ()
+    elif format in _FORMATS_WITH_A_CHOICE and not opens(load, format):
         right = default_loader(format, burn)
-        hint = f"Load it with {rust_name(right, format)}, and check with --loader {right}."
-        yield f"{rust_name(loader, None)} does not open {format} files", WayOut(hint), ()
+        hint = f"Load it with {rust_name(stand_in(right, format, burn))}, and check with --loader {right}."
+        yield f"{rust_name(load)} does not open {format} files", WayOut(hint), ()
     else:
-        for found in checkpoint.incompatibilities:
-            if found.stops(burn):
-                yield found.reason, WayOut(found.hint) if found.hint else rewrite, found.names
-
-
-def _opens(loader: Loader, format: str | None, burn: BurnVersion) -> bool:
-    return format in OPENS[loader] and (loader != "record" or burn.at_least(22))
+        for found in stopping(checkpoint, load, burn):
+            yield found.reason, WayOut(found.hint) if found.hint else rewrite, found.names

@@ -6,9 +6,19 @@ from typing import Any
 from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.names import join, prefixes
-from ckpt_tool.core.outline import PARAM, Absent, AnyLength, AnyOption, Anything, AnyVariant, Outline, Some, Variant
+from ckpt_tool.core.outline import (
+    PARAM,
+    Absent,
+    AnyLength,
+    AnyOption,
+    Anything,
+    AnyVariant,
+    Outline,
+    Some,
+    Variant,
+    may_hold_tensors,
+)
 from ckpt_tool.core.schema import UnknownReason
-from ckpt_tool.formats.records.fit import may_hold_tensors
 from ckpt_tool.formats.records.tensors import segment_of
 from ckpt_tool.formats.records.writing.nodes import Slot, children, slots
 
