@@ -1,14 +1,17 @@
-"""The four operations as Python functions. Each takes its command's long flags as keywords."""
+"""The commands as Python functions. Each takes its command's long flags as keywords."""
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from ckpt_tool.api.answers import CheckResult, DiffResult, InspectResult, RemapResult
 from ckpt_tool.commands import check as checking
 from ckpt_tool.commands import dispatch
 from ckpt_tool.commands.options import DEFAULTS, Flags, options_from
 from ckpt_tool.core.errors import CkptError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 StrPath = str | os.PathLike[str]
 Texts = str | Iterable[str]
@@ -46,8 +49,14 @@ class _InspectFlags(_Common, total=False):
     values: bool
 
 
+class _LoadFlags(_Common, total=False):
+    against: StrPath | None
+    allow: Texts
+
+
 class _DiffFlags(_Compared, total=False):
     values: bool
+    rtol: float | None
     trained_with: StrPath | None
     save_rules: StrPath | None
     force: bool
@@ -92,6 +101,14 @@ def check(*sources: StrPath | Iterable[StrPath], **flags: Unpack[_CheckFlags]) -
     return CheckResult(checking.check(locations, _flags(flags, _CheckFlags)).to_json())
 
 
+def load(source: StrPath, *patterns: Texts, **flags: Unpack[_LoadFlags]) -> "Mapping[str, NDArray[Any]]":
+    """A lazy, read-only mapping from names to NumPy arrays, from any format and seen through the rules."""
+    from ckpt_tool.commands import load as loading
+
+    texts = [text for pattern in patterns for text in _texts(pattern)]
+    return loading.load(os.fspath(source), texts, options_from(_flags(flags, _LoadFlags)))
+
+
 def _flags(keywords: Mapping[str, Any], allowed: type) -> Flags:
     """The keywords with the values that the command line would have given."""
     flags = {}
@@ -103,7 +120,9 @@ def _flags(keywords: Mapping[str, Any], allowed: type) -> Flags:
     return flags
 
 
-def _value(name: str, value: Any) -> tuple[str, ...] | bool | str:
+def _value(name: str, value: Any) -> tuple[str, ...] | float | str:
+    if name == "rtol":
+        return float(value)
     if name == "burn" and not isinstance(value, str):  # 0.20 would be 0.2
         raise TypeError('burn must be a string, such as "0.20"')
     if isinstance(value, Mapping):

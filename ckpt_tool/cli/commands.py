@@ -105,6 +105,7 @@ def diff(
     save_rules: flags.SaveRules = None,
     force: flags.Force = False,
     values: Annotated[bool, typer.Option("--values", help="Compare the numbers too.")] = False,
+    rtol: flags.Rtol = None,
     everything: flags.All = False,
     format: flags.Format = "text",
     rules: flags.Rules = None,

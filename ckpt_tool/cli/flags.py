@@ -117,4 +117,8 @@ Allow = Annotated[
         autocompletion=findings_starting_with,
     ),
 ]
+Rtol = Annotated[
+    float | None,
+    Option("--rtol", metavar="X", help="Values agree if they differ by at most this, relative to their L2 norm."),
+]
 Strict = Annotated[bool, Option("--strict", help="Fail on warnings too.", rich_help_panel=_VERDICT)]

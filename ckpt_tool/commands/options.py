@@ -4,6 +4,7 @@ The command line, the Python functions and ckpt.toml all give flags as one mappi
 value. Only `commands` sees them together.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -47,6 +48,8 @@ def options_from(flags: Flags, progress: Progress = no_progress) -> Options:
     def fields_of(names: Sequence[str]) -> dict[str, Any]:
         return {name: flags[name] for name in names if name in flags}
 
+    if flags.get("rtol") is not None:
+        flags = {**flags, "values": True}  # a tolerance must not pass for a comparison that was never made
     options = Options(
         FileOptions(**fields_of(FileOptions._fields)),
         RuleOptions(**fields_of(RuleOptions._fields)),
@@ -67,6 +70,8 @@ def _validate_verdict(verdict: VerdictOptions) -> None:
     if verdict.burn is not None and verdict.burn_version is None:
         hint = f"Give a release, such as 0.21 or {NEWEST}."
         raise InvalidValueError("burn", f"does not take {verdict.burn!r}", hint=hint)
+    if verdict.rtol is not None and not 0 <= verdict.rtol < math.inf:
+        raise InvalidValueError("rtol", f"does not take {verdict.rtol}", hint="Give a small number, such as 1e-4.")
     if "" in verdict.ignore:  # an unset shell variable must not turn the check off
         raise InvalidValueError("ignore", "has an empty pattern", hint="Name some tensors, as in --ignore head.")
 

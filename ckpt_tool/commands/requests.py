@@ -49,6 +49,6 @@ def _refuse_model_flags(options: Options) -> None:
 def _state_handler(source: Weights | Run) -> StateHandler | None:
     if not isinstance(source, Checkpoint) or source.role == "weights":
         return None
-    from ckpt_tool.runs.optimizer.alone import STATE_HANDLER
+    from ckpt_tool.runs.optimizer.alone import state_handler
 
-    return STATE_HANDLER
+    return state_handler(source)

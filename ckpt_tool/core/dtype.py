@@ -23,6 +23,8 @@ class DType(Enum):
     F6_E3M2 = ("F6_E3M2", 6, "float")
     F4 = ("F4", 4, "float")
     QFLOAT = ("QFLOAT", 0, "float")
+    GGML = ("GGML", 0, "float")
+    """Blocks in one of GGUF's quantized types, which the tensor's scheme names. A cast dequantizes them."""
     C64 = ("C64", 64, "complex")
     I64 = ("I64", 64, "int")
     I32 = ("I32", 32, "int")
@@ -49,6 +51,11 @@ class DType(Enum):
 
     # Enum hashes by name in Python code, which shows in headers of 100,000 tensors.
     __hash__ = object.__hash__
+
+    @property
+    def description(self) -> str:
+        """The label, with a Bool's store unless that is the native one."""
+        return self.label if self.bool_store in (None, "Native") else f"BOOL({self.bool_store})"
 
     def __str__(self) -> str:
         return self.label

@@ -29,6 +29,17 @@ def shape_text(shape: Sequence[int | None]) -> str:
     return str(list(shape)).replace("None", "?")
 
 
+def number_text(number: float | None) -> str:
+    """Three digits, in as few characters as will do."""
+    if number is None:
+        return "-"
+    if isinstance(number, int):
+        return str(number)
+    if number == 0 or 0.01 <= abs(number) < 1000:
+        return f"{number:.3g}"
+    return f"{number:.1e}".replace("e-0", "e-")
+
+
 def size_text(size: int) -> str:
     amount = float(size)
     for unit in ("B", "KiB", "MiB", "GiB"):

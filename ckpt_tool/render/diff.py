@@ -8,9 +8,9 @@ from ckpt_tool.core.finding import Code
 from ckpt_tool.core.grouping import grouped
 from ckpt_tool.core.names import leaf, natural_key, parent, prefixes
 from ckpt_tool.core.tensor import Shape
-from ckpt_tool.core.wording import plural, shape_text
+from ckpt_tool.core.wording import shape_text
+from ckpt_tool.render import values
 from ckpt_tool.render.folding import Row, fold, fold_names
-from ckpt_tool.render.manifest import number_text
 from ckpt_tool.render.page import Cell, Page
 from ckpt_tool.weights.findings.fit import guess_text, mismatch_text
 from ckpt_tool.weights.results import Diff
@@ -43,7 +43,8 @@ def draw_differences(report: Diff, page: Page) -> None:
         if advice := max(filter(None, resized), key=len, default=None):
             page.prose(advice, indent="  ", style="dim")
         _misplaced(report, comparison, page)
-        _values(report, page)
+        if report.values is not None:
+            values.draw_differences(report.values, report.rtol, page)
     page.findings([each for each in report.findings if not each.tabled])
 
 
@@ -161,19 +162,3 @@ def _misplaced(report: Diff, comparison: Comparison, page: Page) -> None:
     if rows := fold(moved, everything=page.everything):
         page.line(("Misplaced", "bold"), (" (the name matches, but another tensor belongs there)", "dim"))
         page.rows([[row.names[0], (f"Did you mean: {guess_text(row.names[1:])}?", "green")] for row in rows])
-
-
-def _values(report: Diff, page: Page) -> None:
-    if report.values is None:
-        return
-    differing = {name: each for name, each in report.values.items() if not each.equal}
-    shown = report.values if page.everything else differing
-    page.heading("Values", f"{plural(len(report.values) - len(differing), 'tensor')} equal, {len(differing):,} not")
-    rows: list[list[Cell]] = [
-        [name, "equal"] if each.equal else [name, number_text(each.max_abs), number_text(each.max_rel)]
-        for name, each in shown.items()
-    ]
-    if rows:
-        page.rows([["", ("largest absolute", "dim"), ("largest relative", "dim")], *rows], right=[1, 2])
-    if any(each.max_abs is None for each in differing.values()):
-        page.prose("A dash: NaN or infinity faces a number, or only bytes or hashes could be compared.", indent="  ")

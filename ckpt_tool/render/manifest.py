@@ -10,72 +10,108 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.grouping import grouped
 from ckpt_tool.core.names import natural_key
-from ckpt_tool.core.tensor import Tensor, Values
+from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import plural, printable, shape_text, size_text, some
 from ckpt_tool.render.folding import Row, fold
 from ckpt_tool.render.page import Cell, Page
+from ckpt_tool.render.state import draw_state
 from ckpt_tool.render.tree import tree
+from ckpt_tool.render.values import draw_numbers, draw_statistics
 from ckpt_tool.runs.optimizer.state import states_by_id
 from ckpt_tool.weights.results import Manifest
 
 _MOST_LINES = 200
 _WIDEST_NAME = 60
-_BARS = " ▁▂▃▄▅▆▇█"
 
 
 def draw(report: Manifest, page: Page) -> None:
-    checkpoint = report.checkpoint
     _headline(report, page)
     page.blank()
+    checkpoint = _labelled(report)
+    is_state = checkpoint.role == "optimizer" and bool(states_by_id(report.checkpoint))
     if any(tensor.values for tensor in checkpoint.tensors.values()):
-        _values(checkpoint, page)
+        draw_statistics({name: checkpoint.tensors[name] for name in _in_order(checkpoint)}, page)
     elif page.everything:
         _listing(checkpoint, page)
-    elif checkpoint.role == "optimizer" and states_by_id(checkpoint):
-        from ckpt_tool.render.state import draw_state
-
-        draw_state(checkpoint, page)
-        checkpoint = checkpoint._replace(scalars={}, metadata={})  # they are in its rows
+    elif is_state:
+        draw_state(report.checkpoint, report.labels, page)
     else:
         _tree(checkpoint, page)
+    if is_state and not page.everything:
+        checkpoint = checkpoint._replace(scalars={}, metadata={})  # they only name each parameter and count its steps
+    for name, array in report.numbers.items():
+        draw_numbers(name, array, page)
     _settings(checkpoint, page)
     _pairs("Scalars", {name: str(scalar.value) for name, scalar in checkpoint.scalars.items()}, page)
     _pairs("Metadata", checkpoint.metadata, page)
-    _doubts(checkpoint, page)
+    _unknown_parts(checkpoint, page)
     page.notes(report.notes)
     page.findings(report.findings)
 
 
+def _labelled(report: Manifest) -> Checkpoint:
+    checkpoint, labels = report.checkpoint, report.labels
+    if not labels:
+        return checkpoint
+    return checkpoint._replace(
+        tensors={labels.get(name, name): tensor for name, tensor in checkpoint.tensors.items()},
+        scalars={labels.get(name, name): scalar for name, scalar in checkpoint.scalars.items()},
+    )
+
+
 def _headline(report: Manifest, page: Page) -> None:
     checkpoint = report.checkpoint
-    if checkpoint.format == "rust":
-        facts = [f"the model {checkpoint.modules.get('', '')}".strip() + ", from Rust source"]
-        facts += [f"for Burn {checkpoint.writer}"] * bool(checkpoint.writer)
-    else:
-        facts = [checkpoint.format or "a manifest"]
-        facts[0] = facts[0] if checkpoint.has_data or not checkpoint.format else f"a manifest of {facts[0]}"
-        facts += [f"{checkpoint.role} state"] * (checkpoint.role != "weights")
-        facts += [f"written by Burn {checkpoint.writer}"] * bool(checkpoint.writer)
-        facts += ["PyTorch's convention"] * (checkpoint.convention == "pytorch" and checkpoint.format != "pytorch")
+    facts = _model_facts(checkpoint) if checkpoint.format == "rust" else _file_facts(checkpoint)
     page.prose(", ".join(facts), lead=(f"{checkpoint.location}: ", "bold"), indent="  ")
+    page.prose(", ".join(_totals(checkpoint, report.total)), lead=("", ""), indent="  ")
 
+
+def _model_facts(model: Checkpoint) -> list[str]:
+    facts = [f"the model {model.modules.get('', '')}".strip(), "from Rust source"]
+    if model.writer:
+        facts.append(f"for Burn {model.writer}")
+    return facts
+
+
+def _file_facts(checkpoint: Checkpoint) -> list[str]:
+    facts = [checkpoint.format or "a manifest"]
+    if checkpoint.format and not checkpoint.has_data:
+        facts = [f"a manifest of {checkpoint.format}"]
+    if checkpoint.role != "weights":
+        facts.append(f"{checkpoint.role} state")
+    if checkpoint.writer:
+        facts.append(f"written by Burn {checkpoint.writer}")
+    if checkpoint.convention == "pytorch" and checkpoint.format != "pytorch":
+        facts.append("PyTorch's convention")
+    return facts
+
+
+def _totals(checkpoint: Checkpoint, before_patterns: int) -> list[str]:
+    """Each shape and dtype is measured once, since there may be 100,000 tensors of a few."""
     forms = Counter(tensor[:2] for tensor in checkpoint.tensors.values())
-    samples = {form: Tensor(*form) for form in forms}
     dtypes = Counter[str]()
-    for form, count in forms.items():
-        dtypes[_dtype_text(form[1])] += count
-    elements = sum((samples[form].elements or 0) * count for form, count in forms.items())
-    size = sum((samples[form].nbytes or 0) * count for form, count in forms.items())
-    size += sum(tensor.nbytes or 0 for tensor in checkpoint.tensors.values() if tensor.dtype is DType.QFLOAT)
-    at_least = "at least " * (bool(checkpoint.unchecked) or any(None in shape for shape, _ in forms))
+    elements = size = 0
+    for (shape, dtype), count in forms.items():
+        sample = Tensor(shape, dtype)
+        dtypes[dtype.description] += count
+        elements += (sample.elements or 0) * count
+        size += (sample.nbytes or 0) * count
+    if any(not dtype.bits for _, dtype in forms):
+        size += sum(tensor.nbytes or 0 for tensor in checkpoint.tensors.values() if not tensor.dtype.bits)
+
     count = len(checkpoint.tensors)
-    totals = [
-        plural(count, "tensor") if count == report.total else f"{count:,} of {plural(report.total, 'tensor')}",
-        at_least + plural(elements, "parameter" if checkpoint.role == "weights" else "value"),
-        *[size_text(size)] * bool(size),
-        *(label if len(dtypes) == 1 else f"{n:,} {label}" for label, n in dtypes.most_common() if label != "?"),
-    ]
-    page.prose(", ".join(totals), lead=("", ""), indent="  ")
+    noun = "parameter" if checkpoint.role == "weights" else "value"
+    totals = [plural(before_patterns, "tensor"), plural(elements, noun)]
+    if count != before_patterns:
+        totals[0] = f"{count:,} of {totals[0]}"
+    if checkpoint.unchecked or any(None in shape for shape, _ in forms):
+        totals[1] = f"at least {totals[1]}"
+    if size:
+        totals.append(size_text(size))
+    for label, number in dtypes.most_common():
+        if label != DType.ANY.label:
+            totals.append(label if len(dtypes) == 1 else f"{number:,} {label}")
+    return totals
 
 
 def _in_order(checkpoint: Checkpoint) -> list[str]:
@@ -84,13 +120,12 @@ def _in_order(checkpoint: Checkpoint) -> list[str]:
     )
 
 
-def _dtype_text(dtype: DType) -> str:
-    return f"BOOL({dtype.bool_store})" if dtype.bool_store not in (None, "Native") else dtype.label
-
-
 def _facts(tensor: Tensor) -> tuple[str, str, str]:
     size = tensor.nbytes
-    return shape_text(tensor.shape), _dtype_text(tensor.dtype), "" if size is None else size_text(size)
+    dtype = tensor.dtype.description
+    if tensor.dtype is DType.GGML and tensor.scheme:
+        dtype = str(tensor.scheme.get("ggml"))
+    return shape_text(tensor.shape), dtype, "" if size is None else size_text(size)
 
 
 def _listing(checkpoint: Checkpoint, page: Page) -> None:
@@ -107,10 +142,11 @@ def _listing(checkpoint: Checkpoint, page: Page) -> None:
     def plain_tail(shape: Any, dtype: DType, layer: str | None) -> str:
         return tail(Tensor(shape, dtype, layer=layer))
 
-    page.plain_lines(
-        name.ljust(name_width) + (plain_tail(each.shape, each.dtype, each.layer) if each.dtype.bits else tail(each))
-        for name, each in tensors.items()
-    )
+    def line(name: str, tensor: Tensor) -> str:
+        rest = plain_tail(tensor.shape, tensor.dtype, tensor.layer) if tensor.dtype.bits else tail(tensor)
+        return name.ljust(name_width) + rest
+
+    page.plain_lines(map(line, tensors, tensors.values()))
 
 
 def _tree(checkpoint: Checkpoint, page: Page) -> None:
@@ -123,46 +159,10 @@ def _tree(checkpoint: Checkpoint, page: Page) -> None:
             table.append([(guide + label, "bold")])
         else:
             (shape, dtype, size, layer), count = shown[position].facts, shown[position].size
-            table.append([guide + label, shape, dtype, size, (f"×{count}" * (count > 1), "dim"), (layer, "dim")])
+            times = f"×{count}" if count > 1 else ""
+            table.append([guide + label, shape, dtype, size, (times, "dim"), (layer, "dim")])
     page.table(table, indent="", right=[3])
     page.say_cut(rows, shown)
-
-
-def _values(checkpoint: Checkpoint, page: Page) -> None:
-    names = _in_order(checkpoint)
-    shown = page.cut(names, _MOST_LINES)
-    branches = [("", name, i) for i, name in enumerate(shown)] if page.everything else list(tree(shown))
-    table: list[list[Cell]] = [[(title, "dim") for title in ("", "shape", "dtype", "min", "max", "mean")]]
-    for guide, label, position in branches:
-        if position is None:
-            table.append([(guide + label, "bold")])
-            continue
-        tensor = checkpoint.tensors[shown[position]]
-        values = tensor.values or Values(None)
-        stats = values.stats or {}
-        broken = ", ".join(f"{stats[key]:,} {word}" for key, word in (("nan", "NaN"), ("inf", "inf")) if stats.get(key))
-        figures = [number_text(stats.get(key)) for key in ("min", "max", "mean")]
-        bars = _bars(values.histogram or ()) if page.on_terminal else ""
-        digest = values.hash or "" if page.everything else ""
-        table.append([guide + label, *_facts(tensor)[:2], *figures, (bars, "cyan"), digest, (broken, "bold red")])
-    for column in (2, 1):  # the listing has these too, so they are the first to give way
-        if not page.everything and not page.has_room_for(table):
-            table = [[*row[:column], "", *row[column + 1 :]] if len(row) > 1 else row for row in table]
-    page.table(table, indent="", right=[3, 4, 5])
-    page.say_cut(names, shown)
-
-
-def number_text(number: float | None) -> str:
-    if number is None:
-        return "-"
-    if isinstance(number, int):
-        return str(number)
-    return (f"{number:.3g}" if number == 0 or 0.01 <= abs(number) < 1000 else f"{number:.1e}").replace("e-0", "e-")
-
-
-def _bars(histogram: tuple[int, ...]) -> str:
-    counts = [sum(histogram[i : i + 2]) for i in range(0, len(histogram), 2)]
-    return "".join(_BARS[-(-count * 8 // max(*counts, 1))] for count in counts)
 
 
 def _settings(checkpoint: Checkpoint, page: Page) -> None:
@@ -187,16 +187,19 @@ def _settings_text(settings: Mapping[str, Any]) -> str:
     ).replace('"', "")
 
 
-def _doubts(checkpoint: Checkpoint, page: Page) -> None:
-    if groups := grouped(checkpoint.unchecked, lambda each: (each.reason, each.place)):
-        page.heading("Not known")
-        shown = page.cut(groups, 10)
-        for group in shown:
-            paths, (_, reason, place, *_) = [each.path or "the model" for each in group], group[0]
-            page.prose(f"{some(paths, 2)}: {reason}{f' ({place})' if place else ''}", lead="  ", indent="    ")
-        page.say_cut(groups, shown)
-        for hint in dict.fromkeys(group[0].hint for group in shown if group[0].hint):
-            page.hint(hint)
+def _unknown_parts(checkpoint: Checkpoint, page: Page) -> None:
+    groups = grouped(checkpoint.unchecked, lambda part: (part.reason, part.place))
+    if not groups:
+        return
+    page.heading("Not known")
+    shown = page.cut(groups, 10)
+    for group in shown:
+        paths = [part.path or "the model" for part in group]
+        where = f" ({group[0].place})" if group[0].place else ""
+        page.prose(f"{some(paths, 2)}: {group[0].reason}{where}", lead="  ", indent="    ")
+    page.say_cut(groups, shown)
+    for hint in dict.fromkeys(group[0].hint for group in shown if group[0].hint):
+        page.hint(hint)
 
 
 def _pairs(title: str, pairs: Mapping[str, str], page: Page) -> None:

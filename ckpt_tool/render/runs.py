@@ -1,7 +1,7 @@
 """The text of `ckpt inspect` and `ckpt remap` for a training run."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
@@ -11,10 +11,12 @@ from ckpt_tool.formats.records.reader import BINCODE_FORMATS
 from ckpt_tool.render import manifest
 from ckpt_tool.render.page import Cell, Page
 from ckpt_tool.runs.epochs import Epoch, Run
+from ckpt_tool.runs.metrics import Best, best_epoch
 from ckpt_tool.runs.results import RunListing, RunRemap, Saved
 from ckpt_tool.storage.free_names import free_folder_name
 
 _MOST_EPOCHS = 12
+_MOST_METRICS = 4
 
 
 def draw(report: RunListing | RunRemap, page: Page) -> None:
@@ -34,6 +36,7 @@ def _draw_listing(report: RunListing, page: Page) -> None:
     if len(rows) > _MOST_EPOCHS and not page.everything:
         rows[3:-6] = [[("…", "dim"), (f"{len(rows) - 9:,} more; --all shows them", "dim")]]
     page.table([[(title, "dim") for title in ("epoch", "parameters", "optimizer", "scheduler")], *rows], right=[0])
+    _draw_metrics(report, page)
     _draw_other_files(run, page)
     page.findings(report.findings)
     page.notes(report.notes)
@@ -49,6 +52,42 @@ def _headline(report: RunListing) -> str:
     if writers := dict.fromkeys(file.writer for file in saved if file.writer):
         facts.append(f"written by Burn {' and '.join(writers)}")
     return ", ".join([*facts, _epochs(report.run.epochs)])
+
+
+def _draw_metrics(report: RunListing, page: Page) -> None:
+    metrics = report.metrics
+    if not metrics:
+        return
+    best = best_epoch(metrics)
+    columns = {(split, name) for splits in metrics.values() for split, values in splits.items() for name in values}
+    ordered = sorted(columns, key=lambda column: (column[1].lower() != "loss", column[1], column[0]))
+    if not page.everything:
+        ordered = ordered[:_MOST_METRICS]
+    saved = {epoch.number for epoch in report.run.numbered_epochs}
+    rows: list[list[Cell]] = [[("epoch", "dim"), *((f"{split} {name}", "dim") for split, name in ordered)]]
+    for number in _epochs_worth_showing(list(metrics), best, page):
+        if number is None:
+            rows.append([("…", "dim")])
+            continue
+        values = [metrics[number].get(split, {}).get(name) for split, name in ordered]
+        rows.append([str(number), *("-" if value is None else f"{value:.4g}" for value in values)])
+        if best and number == best.epoch:
+            rows[-1].append(("best" if number in saved else "best, not kept", "green"))
+    page.blank()
+    page.table(rows, right=range(len(ordered) + 1))
+    if len(ordered) < len(columns):
+        page.line((f"  … and {plural(len(columns) - len(ordered), 'more metric')}; --all shows them", "dim"))
+
+
+def _epochs_worth_showing(numbers: list[int], best: Best | None, page: Page) -> Iterator[int | None]:
+    """The first, the last and the best, with None for each gap."""
+    kept = set(numbers)
+    if len(numbers) > _MOST_EPOCHS and not page.everything:
+        kept = {*numbers[:3], *numbers[-6:]}
+    if best:
+        kept.add(best.epoch)
+    for is_kept, group in groupby(numbers, kept.__contains__):
+        yield from group if is_kept else [None]
 
 
 def _draw_other_files(run: Run, page: Page) -> None:

@@ -8,7 +8,7 @@ from ckpt_tool.runs.config import check_run_config
 from ckpt_tool.runs.damage import open_epoch
 from ckpt_tool.runs.epochs import Epoch, Run
 from ckpt_tool.runs.model import with_its_config
-from ckpt_tool.runs.optimizer.alone import STATE_HANDLER
+from ckpt_tool.runs.optimizer.alone import state_handler
 from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.results import gather, resuming_notes
 from ckpt_tool.weights.check import DataCheck, check_weights
@@ -84,7 +84,7 @@ class _EpochChecker:
         # Of an old run, it is enough to say once that it must be converted.
         needs_conversion = model is not None and model.format in LEGACY_FORMATS and not result.ok
         for state in parts.values():
-            for found in self._check_state(state, result).findings:
+            for found in self._check_state(state, model, result).findings:
                 if not (needs_conversion and found.code == Code.UNREADABLE_BY_BURN):
                     findings.append(found)
         if model and "optimizer" in parts:
@@ -101,11 +101,12 @@ class _EpochChecker:
         self._shapes_seen.add(shapes)
         return self._check_data
 
-    def _check_state(self, state: Checkpoint, model_result: Diff) -> Diff:
+    def _check_state(self, state: Checkpoint, model: Checkpoint | None, model_result: Diff) -> Diff:
         """On its own: whether the model's release can read it."""
         burn = str(model_result.burn) if model_result.burn else self._request.verdict.burn
         verdict = VerdictOptions(burn=burn, values=self._request.verdict.values)
-        return self._check_file(state, Request(verdict=verdict, progress=self._request.progress, state=STATE_HANDLER))
+        request = Request(verdict=verdict, progress=self._request.progress, state=state_handler(state, model))
+        return self._check_file(state, request)
 
     def _check_file(self, checkpoint: Checkpoint, request: Request, check_data: DataCheck | None = None) -> Diff:
         # Under the folder's name, so that the commands in the report convert the whole run.

@@ -9,6 +9,7 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding
 from ckpt_tool.core.wording import some
 from ckpt_tool.runs.epochs import Run
+from ckpt_tool.runs.metrics import Metrics, best_epoch
 from ckpt_tool.runs.optimizer.state import owner_of, states_by_id
 from ckpt_tool.weights.results import Manifest, Remap, Report
 
@@ -76,6 +77,8 @@ class RunListing(Report):
     run: Run
     saved: dict[str, Saved]
     """By file. A damaged one has a finding instead."""
+    metrics: dict[int, Metrics]
+    """By epoch. A Learner keeps the logs of epochs whose checkpoints it has deleted."""
     chosen: Manifest | None = None
     """The newest model's tensors that the patterns chose."""
 
@@ -85,9 +88,12 @@ class RunListing(Report):
             | {part: self.saved[file]._asdict() for part, file in epoch.files.items() if file in self.saved}
             for epoch in self.run.epochs
         }
+        best = best_epoch(self.metrics)
         content: dict[str, Any] = {
             "epochs": [{"epoch": number, **parts} for number, parts in described.items() if number is not None],
             "model": described.get(None, {}).get("model"),
+            "metrics": [{"epoch": number, **_finite(splits)} for number, splits in self.metrics.items()],
+            "best": best._asdict() if best else None,
             "config": self.run.config,
             "others": list(self.run.others),
         }
@@ -126,6 +132,14 @@ class RunRemap(Report):
             "copied": self.copied,
             "changes": [change.to_json() for change in self.config_changes],
         }
+
+
+def _finite(metrics: Metrics) -> dict[str, dict[str, float | None]]:
+    """JSON has no NaN, which is what a run that diverged logs."""
+    return {
+        split: {name: value if math.isfinite(value) else None for name, value in values.items()}
+        for split, values in metrics.items()
+    }
 
 
 def resuming_notes(run: Run) -> list[str]:

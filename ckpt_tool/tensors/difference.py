@@ -1,7 +1,7 @@
 """How far apart two tensors' values are. Equal bytes are told without NumPy."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ckpt_tool.core.dtype import DType
@@ -15,13 +15,29 @@ from ckpt_tool.tensors.trees import byte_count, held_bytes, simplify
 class Difference(NamedTuple):
     """Numbers are compared, not bits: dtypes may differ, NaN equals NaN, and -0 equals 0.
 
-    `max_rel` is the largest |a - b| / max(|a|, |b|). Both maxima are None for quantized and packed tensors,
-    and where a NaN or an infinity faces something else.
+    `max_rel` is the largest |a - b| / max(|a|, |b|), and `rel_l2` is ‖a - b‖ / max(‖a‖, ‖b‖). The figures are None
+    for quantized and packed tensors, and where a NaN or an infinity faces something else.
     """
 
     equal: bool
     max_abs: float | None
     max_rel: float | None
+    rel_l2: float | None
+
+    def agrees(self, rtol: float | None) -> bool:
+        """Whether they are equal, or within `--rtol`."""
+        return self.equal or (rtol is not None and self.rel_l2 is not None and self.rel_l2 <= rtol)
+
+    @property
+    def severity(self) -> float:
+        """For sorting. What cannot be measured is the worst."""
+        if self.equal:
+            return -1
+        return math.inf if self.rel_l2 is None else self.rel_l2
+
+
+EQUAL = Difference(True, 0.0, 0.0, 0.0)
+UNEQUAL = Difference(False, None, None, None)
 
 
 def differences(pairs: Mapping[str, tuple[Tensor, Tensor]], progress: Progress | None = None) -> dict[str, Difference]:
@@ -50,7 +66,7 @@ def _compare_bytes(a: Tensor, b: Tensor, advance: Progress) -> Difference:
     alike = a.dtype is b.dtype and a.scheme == b.scheme and byte_count(a) == byte_count(b)
     equal = alike and all(map(_same_bytes, blocks(a), blocks(b)))
     advance(byte_count(a))
-    return Difference(equal, None, None)
+    return UNEQUAL._replace(equal=equal)
 
 
 def _compare_numbers(a: Tensor, b: Tensor, advance: Progress) -> Difference:
@@ -59,14 +75,29 @@ def _compare_numbers(a: Tensor, b: Tensor, advance: Progress) -> Difference:
 
         b = unburdened(simplify(b))
     elements = CHUNK_BYTES * 8 // max(a.dtype.bits, b.dtype.bits, 32)
-    equal, max_abs, max_rel = True, 0.0, 0.0
-    for x, y in zip(blocks(a, elements * a.dtype.bits // 8), blocks(b, elements * b.dtype.bits // 8), strict=True):
-        if a.dtype is not b.dtype or not _same_bytes(x, y):
-            from ckpt_tool.tensors.gaps import widest_gap
 
-            if gap := widest_gap(x, a.dtype, y, b.dtype):
-                equal = False
-                max_abs = max(max_abs, gap[0])
-                max_rel = max(max_rel, gap[1])
-        advance(len(x))
-    return Difference(equal, max_abs, max_rel) if math.isfinite(max_abs) else Difference(False, None, None)
+    def block_pairs() -> Iterator[tuple[memoryview, memoryview]]:
+        return zip(blocks(a, elements * a.dtype.bits // 8), blocks(b, elements * b.dtype.bits // 8), strict=True)
+
+    equal_bytes = 0
+    if a.dtype is b.dtype:
+        for ours, theirs in block_pairs():
+            if not _same_bytes(ours, theirs):
+                break
+            equal_bytes += len(ours)
+            advance(len(ours))
+        else:
+            return EQUAL
+    from ckpt_tool.tensors.gaps import Gaps
+    from ckpt_tool.tensors.numeric import numbers
+
+    gaps = Gaps()
+    done = 0
+    for ours, theirs in block_pairs():  # from the start, since the norms take in the equal blocks too
+        gaps.add(numbers(ours, a.dtype), numbers(theirs, b.dtype))
+        done += len(ours)
+        if done > equal_bytes:
+            advance(len(ours))
+    if not math.isfinite(gaps.widest):
+        return UNEQUAL
+    return Difference(not gaps.differ, gaps.widest, gaps.widest_relative, gaps.relative_l2)

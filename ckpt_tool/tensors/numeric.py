@@ -3,6 +3,7 @@
 NumPy has no BF16 and no 8-bit floats. ml_dtypes has, but takes 0.6 s to import, so the common ones do without it.
 """
 
+import math
 from functools import cache
 from typing import Any
 
@@ -91,6 +92,17 @@ def numbers(block: memoryview, dtype: DType) -> Array:
 def _every_value(dtype: DType) -> Array:
     with np.errstate(all="ignore"):
         return np.arange(256, dtype=np.uint8).view(numpy_type(dtype)).astype(np.float32)
+
+
+def l2_norm(values: Array) -> float:
+    """Of flat, finite F64 values, even those whose squares would overflow or vanish."""
+    with np.errstate(all="ignore"):
+        squares = float(np.dot(values, values))
+        if 1e-280 < squares < math.inf or not values.any():
+            return math.sqrt(squares)
+        largest = float(np.abs(values).max())
+        scaled = values / largest
+        return largest * math.sqrt(float(np.dot(scaled, scaled)))
 
 
 def all_finite(block: memoryview, dtype: DType) -> bool:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ckpt_tool.tensors.numeric import Array
+from ckpt_tool.tensors.numeric import Array, l2_norm
 
 HISTOGRAM_BINS = 16
 """Of equal width, from the lowest finite value to the highest."""
@@ -31,6 +31,9 @@ class Tally:
         self.total: int | float = 0
         self.shrunk_total = 0.0
         """Still gives the mean when F64 values are so large that their sum overflows."""
+        self.mean = 0.0
+        self.spread = 0.0
+        """The root of the summed squares about `mean`. Kept as a root, it neither overflows nor cancels."""
         self.finite = self.nan = self.inf = 0
         self.sample_step = _sample_step(elements) if histogram else None
         self.sample: list[Array] = []
@@ -51,19 +54,31 @@ class Tally:
         total = _sum(values)
         self.low, self.high = min(self.low, low), max(self.high, high)
         self.total += total
-        self.shrunk_total += total * _SHRINK if math.isfinite(total) else _sum(values * _SHRINK)
+        shrunk = total * _SHRINK if math.isfinite(total) else _sum(values * _SHRINK)
+        self.shrunk_total += shrunk
+        self._add_spread(values, shrunk / len(values) / _SHRINK)
         self.finite += len(values)
+
+    def _add_spread(self, values: Array, mean: float) -> None:
+        """Chan's rule for joining the variances of two groups."""
+        count = self.finite + len(values)
+        within = l2_norm(np.subtract(values, mean, dtype=np.float64))
+        between = abs(mean - self.mean) * math.sqrt(self.finite * len(values) / count)
+        self.spread = math.hypot(self.spread, within, between)
+        self.mean += (mean - self.mean) * (len(values) / count)
 
     def stats(self) -> dict[str, int | float | None]:
         """The figures so far. Those but the counts are over the finite values."""
         counts = {"nan": self.nan, "inf": self.inf}
         if not self.finite:
-            return {"min": None, "max": None, "mean": None, "sum": 0, **counts}
+            return {"min": None, "max": None, "mean": None, "std": None, "sum": 0, **counts}
         total = self.total if math.isfinite(self.total) else self.shrunk_total / _SHRINK
         fits = math.isfinite(total)
         mean = total / self.finite if fits else self.shrunk_total / self.finite / _SHRINK
         mean = float(min(max(mean, self.low), self.high))
-        return {"min": self.low, "max": self.high, "mean": mean, "sum": total if fits else None, **counts}
+        std = self.spread / math.sqrt(self.finite) if self.low < self.high else 0.0
+        spread = {"std": std if math.isfinite(std) else None}
+        return {"min": self.low, "max": self.high, "mean": mean, **spread, "sum": total if fits else None, **counts}
 
     def histogram(self) -> tuple[int, ...] | None:
         """Counts in `HISTOGRAM_BINS` bins, if a histogram was asked for and any value is finite."""

@@ -67,7 +67,7 @@ def _scan(inputs: Inputs) -> list[Finding]:
 
     request = inputs.request
     try:
-        findings = scan(inputs.source, request.verdict.ignored, request.progress)
+        findings = scan(inputs.source, request.verdict.ignored, request.progress, request.labels)
         if request.state:
             findings += request.state.scan(inputs.source)
     except VerdictError as error:

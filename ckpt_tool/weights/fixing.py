@@ -50,7 +50,7 @@ def _sides_to_pair(result: Diff, inputs: Inputs) -> tuple[Checkpoint, Checkpoint
     source, target = inputs.source, inputs.target
     if result.values is None:
         return source, target
-    if result.comparison.fits and all(difference.equal for difference in result.values.values()):
+    if result.comparison.fits and all(difference.agrees(result.rtol) for difference in result.values.values()):
         return source, target
     from ckpt_tool.weights.values import measured
 
@@ -100,7 +100,7 @@ def _saving_command(inputs: Inputs, flags: list[str] | None, rules_file: str) ->
     request = inputs.request
     assert request.against
     if flags is None:
-        flags = [*as_flags(request.rules, *RULE_FLAGS, "from_"), *as_flags(request.verdict, "ignore", "values")]
+        flags = [*as_flags(request.rules, *RULE_FLAGS, "from_"), *as_flags(request.verdict, "ignore", "values", "rtol")]
     sides = [as_path(inputs.source.location), as_path(request.against.location)]
     return command("ckpt", "diff", *sides, *flags, *as_flags(inputs.model_options), "--save-rules", rules_file)
 

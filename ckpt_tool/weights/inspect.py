@@ -13,10 +13,12 @@ from ckpt_tool.weights.results import Manifest
 def inspect_weights(source: Weights, patterns: Sequence[str], request: Request) -> Manifest:
     """List the tensors that match a pattern, or all of them, as they are after the rules."""
     result = _listing(source, request)
+    result.labels = request.labels
     if patterns:
         _keep_matches(result, patterns)
     if request.verdict.values:
         _add_values(result, request)
+        _add_numbers(result, patterns)
         if request.state:
             result.findings += request.state.scan(result.checkpoint)
     return result
@@ -62,7 +64,13 @@ def _described_by(checkpoint: Checkpoint, model: Checkpoint) -> Checkpoint:
 def _keep_matches(result: Manifest, texts: Sequence[str]) -> None:
     checkpoint = result.checkpoint
     patterns = PatternSet(map(Pattern, texts))
-    matches = {name: found for name in checkpoint.tensors if (found := list(patterns.matches(name)))}
+    matches = {}
+    for name in checkpoint.tensors:
+        found = list(patterns.matches(name))
+        if name in result.labels:
+            found += patterns.matches(result.labels[name])
+        if found:
+            matches[name] = found
     used = {position for found in matches.values() for position, _ in found}
     for position, text in enumerate(texts):
         if position not in used:
@@ -70,7 +78,9 @@ def _keep_matches(result: Manifest, texts: Sequence[str]) -> None:
     paths = {path for name in matches for path in prefixes(name)}
     result.checkpoint = checkpoint._replace(
         tensors={name: checkpoint.tensors[name] for name in matches},
-        settings={path: found for path, found in checkpoint.settings.items() if path in paths or path in patterns},
+        settings={
+            path: settings for path, settings in checkpoint.settings.items() if path in paths or path in patterns
+        },
     )
 
 
@@ -80,6 +90,18 @@ def _add_values(result: Manifest, request: Request) -> None:
 
     checkpoint = measured(result.checkpoint, request.progress, histogram=True)
     result.checkpoint = checkpoint
-    result.notes += oddities(checkpoint)
+    result.notes += oddities(checkpoint, result.labels)
     if not checkpoint.has_data and not any(tensor.values for tensor in checkpoint.tensors.values()):
         result.notes.append("There are no values to read: this holds descriptions only.")
+
+
+def _add_numbers(result: Manifest, patterns: Sequence[str]) -> None:
+    from ckpt_tool.tensors.numeric import is_plain
+    from ckpt_tool.weights.arrays import array_of
+
+    numbers = {}
+    for name, tensor in result.checkpoint.tensors.items():
+        label = result.labels.get(name, name)
+        if (name in patterns or label in patterns) and tensor.data is not None and is_plain(tensor.dtype):
+            numbers[label] = array_of(tensor)
+    result.numbers = numbers

@@ -27,9 +27,13 @@ def compare_as_they_are(inputs: Inputs, *, always_suggest: bool = False) -> Diff
     if verdict.values and target.format != "rust":
         from ckpt_tool.weights.values import compare_values
 
-        result.values, value_findings = compare_values(source, target, comparison.applied, inputs.request.progress)
+        result.values, value_findings = compare_values(
+            source, target, comparison.applied, verdict.rtol, inputs.request.progress
+        )
+        result.rtol = verdict.rtol
         silent += value_findings
 
+    result.notes += fit.bool_store_notes(source, target, comparison.applied)
     conventions_differ = inputs.original.convention != target.convention
     differs = not comparison.fits or silent or comparison.dtype_changed or conventions_differ
     if always_suggest or (differs and source.role == "weights"):

@@ -55,6 +55,7 @@ class VerdictOptions(NamedTuple):
     loader: Loader | None = None
     burn: str | None = None
     values: bool = False
+    rtol: float | None = None
     ignore: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     strict: bool = False
@@ -84,13 +85,13 @@ def as_flags(options: RuleOptions | ModelOptions | VerdictOptions | WriteOptions
     return words
 
 
-def flag_words(field: str, value: str | bool | tuple[str, ...] | None) -> list[str]:
+def flag_words(field: str, value: str | float | tuple[str, ...] | None) -> list[str]:
     """One option as it would be typed. One that was not given has no words."""
     flag = "-r" if field == "rules" else flag_of(field)
     if value is None or value is False:
         return []
     if value is True:
         return [flag]
-    if isinstance(value, str):
-        return [flag, value]
+    if not isinstance(value, tuple):
+        return [flag, str(value)]
     return [word for item in value for word in (flag, item)]

@@ -1,6 +1,6 @@
 """What the user asks about one checkpoint, with every location that it names already opened."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
@@ -45,6 +45,8 @@ class StateHandler(NamedTuple):
     """Gives the findings and notes for the state beside a model."""
     scan: Callable[[Checkpoint], list[Finding]]
     """What `--values` shows of state, beyond NaN and infinity."""
+    labels: Mapping[str, str]
+    """Its tensors and scalars under their parameters' names."""
 
 
 class Request(NamedTuple):
@@ -55,6 +57,10 @@ class Request(NamedTuple):
     progress: Progress = no_progress
     state: StateHandler | None = None
     """Given where SOURCE is training state."""
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.state.labels if self.state else {}
 
     @property
     def target_location(self) -> str | None:

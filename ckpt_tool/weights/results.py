@@ -49,6 +49,10 @@ class Manifest(Report):
     checkpoint: Checkpoint
     total: int
     """How many tensors there were before the patterns chose among them."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What the text calls a tensor or a scalar, where its stored name is only an id."""
+    numbers: Mapping[str, Any] = field(default_factory=dict)
+    """Under `--values`, the array of each tensor that a pattern names in full."""
 
     def content(self) -> dict[str, Any]:
         from ckpt_tool.formats.manifest import to_json
@@ -85,6 +89,7 @@ class Diff(Report):
     suggestions: "Mapping[str, Suggestion]" = field(default_factory=dict)
     suggested_rules: "RuleSet | None" = None
     values: "Mapping[str, Difference] | None" = None
+    rtol: float | None = None
     settings_compared: int = 0
     fix: Fix | None = None
     differs: bool = False

@@ -7,7 +7,7 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Finding
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.tensors.difference import Difference, differences
+from ckpt_tool.tensors.difference import EQUAL, UNEQUAL, Difference, differences
 from ckpt_tool.tensors.values import count_non_finite, measure
 from ckpt_tool.weights.findings import values as wording
 from ckpt_tool.weights.options import Progress
@@ -26,16 +26,16 @@ def measured(
     return checkpoint._replace(tensors=tensors)
 
 
-def scan(checkpoint: Checkpoint, ignored: PatternSet, progress: Progress) -> list[Finding]:
-    """Look for NaN and infinity."""
+def scan(checkpoint: Checkpoint, ignored: PatternSet, progress: Progress, labels: Mapping[str, str]) -> list[Finding]:
+    """Look for NaN and infinity. `labels` are what messages call tensors, where not by their names."""
     tensors = {name: tensor for name, tensor in checkpoint.tensors.items() if name not in ignored}
     if not checkpoint.has_data:
-        return _scan_statistics(checkpoint.location, tensors)
+        return _scan_statistics(checkpoint.location, tensors, labels)
     with progress("Scanning", _size(tensors.values())) as advance:
-        return list(wording.non_finite(checkpoint.location, count_non_finite(tensors, advance)))
+        return list(wording.non_finite(checkpoint.location, count_non_finite(tensors, advance), labels))
 
 
-def _scan_statistics(location: str, tensors: Mapping[str, Tensor]) -> list[Finding]:
+def _scan_statistics(location: str, tensors: Mapping[str, Tensor], labels: Mapping[str, str]) -> list[Finding]:
     counts = {}
     unknown = []
     for name, tensor in tensors.items():
@@ -46,11 +46,11 @@ def _scan_statistics(location: str, tensors: Mapping[str, Tensor]) -> list[Findi
                 counts[name] = (nans, infinities)
         elif tensor.dtype.kind in ("float", None) and tensor.dtype is not DType.QFLOAT:
             unknown.append(name)
-    return [*wording.non_finite(location, counts), *wording.values_unknown(unknown)]
+    return [*wording.non_finite(location, counts, labels), *wording.values_unknown(unknown)]
 
 
 def compare_values(
-    source: Checkpoint, target: Checkpoint, names: list[str], progress: Progress
+    source: Checkpoint, target: Checkpoint, names: list[str], rtol: float | None, progress: Progress
 ) -> tuple[dict[str, Difference], list[Finding]]:
     """How far apart the tensors of these names are. Where a side is a manifest, only whether their hashes agree."""
     if source.has_data and target.has_data:
@@ -59,7 +59,8 @@ def compare_values(
             found = differences(pairs, advance)
     else:
         found = _compare_hashes(measured(source, progress, names), measured(target, progress, names), names)
-    differing = [name for name, difference in found.items() if not difference.equal]
+    differing = [name for name, difference in found.items() if not difference.agrees(rtol)]
+    differing.sort(key=lambda name: found[name].severity, reverse=True)
     unknown = [name for name in names if name not in found]
     return found, [*wording.values_differ(differing), *wording.values_unknown(unknown)]
 
@@ -73,7 +74,7 @@ def _compare_hashes(source: Checkpoint, target: Checkpoint, names: list[str]) ->
         if ours.dtype.label != theirs.dtype.label:
             continue  # the hashes of two dtypes differ whatever the numbers are
         is_equal = ours.values.hash == theirs.values.hash
-        found[name] = Difference(True, 0.0, 0.0) if is_equal else Difference(False, None, None)
+        found[name] = EQUAL if is_equal else UNEQUAL
     return found
 
 

@@ -6,8 +6,8 @@ from tests.kit import FIXTURES, NET, report
 V2 = FIXTURES / "burn/0.22/net_v2.bpk"
 
 
-def test_the_public_surface_is_five_names():
-    assert ckpt_tool.__all__ == ["CkptError", "check", "diff", "inspect", "remap"]
+def test_the_public_surface_is_a_few_names():
+    assert ckpt_tool.__all__ == ["CkptError", "check", "diff", "inspect", "load", "remap"]
 
 
 def test_a_result_is_the_commands_json_with_keys_as_attributes():

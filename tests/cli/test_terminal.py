@@ -59,7 +59,8 @@ def test_a_terminal_gets_colour_and_histograms_but_no_markup(hostile):
     shown = on_a_terminal("inspect", hostile, "--values")
     assert "\x1b[1m" in shown and "█" in shown
     assert "[bold]a" in shown and "\x1b[31mred" not in shown
-    assert "█" not in run("inspect", hostile, "--values").out
+    piped = run("inspect", hostile, "--values").out
+    assert "█" in piped and "\x1b" not in piped
 
 
 def test_a_long_write_shows_its_progress_on_a_terminal_alone(tmp_path):

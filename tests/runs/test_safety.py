@@ -99,7 +99,10 @@ def run_with_moments(folder, dtype, second):
     moments = {"7.momentum.moment_1": [1e-4, -1e-4, 0, 0.5], "7.momentum.moment_2": second}
     arrays = {name: np.array(values, dtype) for name, values in moments.items()}
     write_bpk(
-        folder / "checkpoint/optim-1.bpk", arrays, scalars={"7.__rank": {"UInt": 1}, "7.momentum.time": {"UInt": 3}}
+        folder / "checkpoint/optim-1.bpk",
+        arrays,
+        ids=dict.fromkeys(arrays, 7),
+        scalars={"7.__rank": {"UInt": 1}, "7.momentum.time": {"UInt": 3}},
     )
     return folder
 

@@ -12,7 +12,7 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.tensor import Span, Tensor
 from ckpt_tool.storage.stores import InMemory
-from ckpt_tool.tensors.difference import Difference, differences
+from ckpt_tool.tensors.difference import differences
 from ckpt_tool.tensors.values import count_non_finite, measure
 from tests.tensors.arrays import FLOATS, TYPES, Counting, cast, permute, stored
 
@@ -39,7 +39,8 @@ def test_statistics_cover_the_finite_values_and_the_hash_all_bytes(dtype):
     found = values_of(stored(array, dtype))
     assert found.hash == "xxh3-128:" + xxhash.xxh3_128_hexdigest(array.tobytes())
     assert found.stats == pytest.approx(
-        {"min": finite.min(), "max": finite.max(), "mean": finite.mean(), "sum": finite.sum(), "nan": 2, "inf": 2},
+        {"min": finite.min(), "max": finite.max(), "mean": finite.mean(), "sum": finite.sum(), "nan": 2, "inf": 2}
+        | {"std": finite.std()},
         rel=1e-12,
     )
 
@@ -60,13 +61,16 @@ def test_integer_statistics_are_exact(dtype, numbers):
 
 def test_bools_count_as_zero_and_one():
     stats = values_of(stored([0, 1, 256, 1], DType.BOOL_U32)).stats
-    assert json.dumps(stats) == '{"min": 0, "max": 1, "mean": 0.75, "sum": 3, "nan": 0, "inf": 0}'
+    assert (
+        json.dumps(stats)
+        == '{"min": 0, "max": 1, "mean": 0.75, "std": 0.4330127018922193, "sum": 3, "nan": 0, "inf": 0}'
+    )
 
 
 @pytest.mark.parametrize("numbers", [[], [NAN]])
 def test_with_no_finite_value_there_are_no_extremes(numbers):
     found = values_of(stored(numbers), histogram=True)
-    assert found.stats == {"min": None, "max": None, "mean": None, "sum": 0, "nan": len(numbers), "inf": 0}
+    assert found.stats == {"min": None, "max": None, "mean": None, "std": None, "sum": 0, "nan": len(numbers), "inf": 0}
     assert found.histogram is None
 
 
@@ -152,7 +156,21 @@ def test_a_file_cut_short_while_it_is_read_is_an_error_from_any_thread(tmp_path)
     ],
 )
 def test_differences_compare_numbers(a, b, expected):
-    assert difference(a, b) == difference(b, a) == Difference(*expected)
+    assert difference(a, b) == difference(b, a)
+    assert difference(a, b)[:3] == expected
+
+
+@pytest.mark.parametrize("scale", [1, 1e200, 1e-200])
+def test_the_relative_difference_is_that_of_the_l2_norms_over_all_blocks(scale):
+    a = np.random.default_rng(0).normal(size=300_000)
+    b = np.concatenate([a[:-10], np.zeros(10)])
+    found = difference(stored(a * scale, DType.F64), stored(b * scale, DType.F64))
+    assert found.rel_l2 == pytest.approx(np.linalg.norm(a[-10:]) / np.linalg.norm(a), rel=1e-9)
+
+
+def test_the_standard_deviation_survives_a_large_mean():
+    array = np.random.default_rng(0).normal(1e9, 1e-3, 200_000)
+    assert values_of(stored(array, DType.F64)).stats["std"] == pytest.approx(array.std(), rel=1e-6)
 
 
 def test_one_changed_element_is_found_wherever_it_lies(tmp_path):
@@ -161,7 +179,7 @@ def test_one_changed_element_is_found_wherever_it_lies(tmp_path):
     for index in (0, 2**17 - 1, 2**17, 300_000):
         changed = ones.copy()
         changed[index] = 4
-        assert difference(original, stored(changed, path=tmp_path / str(index))) == (False, 3, 0.75)
+        assert difference(original, stored(changed, path=tmp_path / str(index)))[:3] == (False, 3, 0.75)
 
 
 def test_a_cast_differs_from_its_source_by_its_rounding():

@@ -23,7 +23,7 @@ from ckpt_tool.weights.options import RULE_FLAGS
 
 FILE_NAME = "ckpt.toml"
 
-_NOT_OF_CHECK = ("allow", "save_rules", "dry_run", "force", "skips_applied")
+_NOT_OF_CHECK = ("allow", "rtol", "save_rules", "dry_run", "force", "skips_applied")
 FIELDS = {field.rstrip("_").replace("_", "-"): field for field in DEFAULTS if field not in _NOT_OF_CHECK}
 """From a key, which is a long flag of `ckpt check`, to its field."""
 _JOINERS = {"rename": "=", "regex": "=>", "ids": "=", "labels": "="}

@@ -5,9 +5,16 @@ from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.wording import plural
 from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.optimizer.following import apply_to_optimizer
+from ckpt_tool.runs.optimizer.labels import labels_of, model_beside
 from ckpt_tool.runs.optimizer.moments import flushed_moments
 from ckpt_tool.runs.optimizer.state import states_by_id
 from ckpt_tool.weights.request import StateHandler
+
+
+def state_handler(state: Checkpoint, model: Checkpoint | None = None) -> StateHandler:
+    """`model` names the parameters. Without one, that of the same epoch does, if it lies beside the file."""
+    labels = labels_of(state, model or model_beside(state)) if state.role == "optimizer" else {}
+    return StateHandler(apply_to_optimizer, _judge, flushed_moments, labels)
 
 
 def _judge(state: Checkpoint, model: Checkpoint) -> tuple[list[Finding], list[str]]:
@@ -22,6 +29,3 @@ def _judge(state: Checkpoint, model: Checkpoint) -> tuple[list[Finding], list[st
     if problems := judge_state(state, model):
         return problems, []
     return [], [f"The state of {plural(len(states), 'parameter')} matches by id and by shape."]
-
-
-STATE_HANDLER = StateHandler(apply_to_optimizer, _judge, flushed_moments)

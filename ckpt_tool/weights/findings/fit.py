@@ -141,6 +141,21 @@ def crossed_ids(source: Checkpoint, target: Checkpoint, applied: Iterable[str]) 
     return [finding(Code.SILENT_CHANGE, message, names=names, place=Place(source.location), hint=hint)]
 
 
+def bool_store_notes(source: Checkpoint, target: Checkpoint, applied: Iterable[str]) -> list[str]:
+    """Burn converts between them, so they are no misfit. But the two files' bytes are not the same."""
+    if target.format == "rust":
+        return []
+    differing: dict[tuple[str, str], list[str]] = {}
+    for name in applied:
+        ours, theirs = source.tensors[name].dtype.bool_store, target.tensors[name].dtype.bool_store
+        if ours and theirs and ours != theirs:
+            differing.setdefault((ours, theirs), []).append(name)
+    return [
+        f"Bool is stored as {ours} in {source.location}, and as {theirs} in {target.location}: {some(names)}."
+        for (ours, theirs), names in differing.items()
+    ]
+
+
 def _dtype_changed(group: list[Mismatch], target: Checkpoint) -> Finding:
     expected, found = group[0].expected.dtype, group[0].found.dtype
     names = [change.name for change in group]

@@ -7,7 +7,7 @@ from ckpt_tool.core.finding import Code, Finding, Listing, Place, finding
 from ckpt_tool.core.wording import plural, some
 
 
-def non_finite(location: str, counts: Mapping[str, tuple[int, int]]) -> Iterator[Finding]:
+def non_finite(location: str, counts: Mapping[str, tuple[int, int]], labels: Mapping[str, str]) -> Iterator[Finding]:
     for name, (nan, inf) in counts.items():
         amounts = []
         if nan:
@@ -15,7 +15,7 @@ def non_finite(location: str, counts: Mapping[str, tuple[int, int]]) -> Iterator
         if inf:
             amounts.append(plural(inf, "infinity", "infinities"))
         hint = "Go back to a checkpoint from before training diverged or a cast overflowed."
-        message = f"{name} holds {' and '.join(amounts)}"
+        message = f"{labels.get(name, name)} holds {' and '.join(amounts)}"
         yield finding(Code.NON_FINITE, message, names=[name], place=Place(location), hint=hint)
 
 
@@ -32,7 +32,7 @@ def values_unknown(names: list[str]) -> Iterator[Finding]:
         yield finding(Code.UNCHECKED, message, names=names, hint=hint)
 
 
-def oddities(checkpoint: Checkpoint) -> Iterator[str]:
+def oddities(checkpoint: Checkpoint, labels: Mapping[str, str]) -> Iterator[str]:
     """Tensors that may never have been trained or loaded."""
     zeros: list[str] = []
     twins: dict[tuple[object, ...], list[str]] = {}
@@ -41,9 +41,9 @@ def oddities(checkpoint: Checkpoint) -> Iterator[str]:
             continue
         stats = tensor.values.stats or {}
         if stats.get("min") == stats.get("max") == 0 and not stats.get("nan") and not stats.get("inf"):
-            zeros.append(name)
+            zeros.append(labels.get(name, name))
         elif tensor.values.hash:
-            twins.setdefault((tensor.values.hash, tensor.shape, tensor.dtype), []).append(name)
+            twins.setdefault((tensor.values.hash, tensor.shape, tensor.dtype), []).append(labels.get(name, name))
     if zeros:
         yield f"All zero: {some(zeros, 8)}."
     groups = [names for names in twins.values() if len(names) > 1]
