@@ -22,7 +22,7 @@ from ckpt_tool.core.schema import (
     UnknownReason,
     may_hold_tensors,
 )
-from ckpt_tool.core.tensor import Tensor, shapes_agree
+from ckpt_tool.core.tensor import Shape, Tensor, shapes_agree
 from ckpt_tool.core.wording import plural
 
 BOUND_TENSORS = 200_000
@@ -30,6 +30,12 @@ BOUND_TENSORS = 200_000
 _PYTORCH_NAMES = {"gamma": "weight", "beta": "bias"}
 _GAP = 64
 _MOST_MOVED_LISTS = 32
+
+# What a tensor adds to `closeness`, where one that fits adds 1.
+_SHAPE_MAY_FIT = 0.9
+_SAME_NAME_OTHER_SHAPE = 0.6
+_SAME_SIZES_OTHER_NAME = 0.5
+_IN_UNKNOWN_PART = 0.3
 
 
 class Names:
@@ -46,18 +52,20 @@ class Names:
                 path = "" if is_known else above
 
     def has(self, path: str) -> bool:
+        """Whether a tensor is at this path or below it."""
         above, _, segment = path.rpartition(".")
         return segment in self.below.get(above, ())
 
     def has_tensors_in(self, path: str) -> bool:
         """Directly in it, and not further down."""
-        return any(join(path, each) not in self.below for each in self.below.get(path, ()))
+        return any(join(path, segment) not in self.below for segment in self.below.get(path, ()))
 
     def length(self, path: str) -> int:
         """Of the list at this path. Items without tensors leave gaps, but an index far beyond the rest is a stray."""
         count = 0
-        for index in sorted(int(each) for each in self.below.get(path, ()) if is_index(each)):
-            count = index + 1 if index < count + _GAP else count
+        for index in sorted(int(segment) for segment in self.below.get(path, ()) if is_index(segment)):
+            if index < count + _GAP:
+                count = index + 1
         return count
 
     def lists_outside(self, claimed: "Names") -> list[str]:
@@ -70,7 +78,9 @@ class _Binder:
     """`path` is a name in the model. `seen` is the same place in the checkpoint, which may lack enum variants."""
 
     def __init__(self, names: Names | None, hint: str | None, numbers_tuples: bool) -> None:
-        self.names, self.hint, self.numbers_tuples = names, hint, numbers_tuples
+        self.names = names
+        self.hint = hint
+        self.numbers_tuples = numbers_tuples
         self.tensors: dict[str, Tensor] = {}
         self.modules: dict[str, str] = {}
         self.variants: set[str] = set()
@@ -96,14 +106,8 @@ class _Binder:
                 self.tensors[path] = Tensor(shape, dtype, layer=layer, place=place)
                 if doubt:
                     self._doubt(path, doubt, "a size is not known", place, assumed=True)
-            case Branch(type_name, members, settings, is_enum, is_tuple):
-                self.modules |= {path: type_name} if type_name else {}
-                self.settings |= {path: settings} if settings else {}
-                if schema.facts:
-                    self.facts[path] = schema.facts
-                for member in members:
-                    member = member._replace(name="") if is_tuple and not self.numbers_tuples else member
-                    self._member(member, path, seen, type_name or layer, place, is_enum)
+            case Branch():
+                self._branch(schema, path, seen, layer, place)
             case Hole(doubt):
                 self._doubt(path, doubt, "its tensors are not known", place, assumed=False)
             case OpenList():
@@ -112,6 +116,18 @@ class _Binder:
                 self._option(schema, path, seen, layer, place)
             case OpenEnum():
                 self._enum(schema, path, seen, place)
+
+    def _branch(self, branch: Branch, path: str, seen: str, layer: str | None, place: Place | None) -> None:
+        if branch.type_name:
+            self.modules[path] = branch.type_name
+        if branch.settings:
+            self.settings[path] = branch.settings
+        if branch.facts:
+            self.facts[path] = branch.facts
+        for member in branch.members:
+            if branch.is_tuple and not self.numbers_tuples:
+                member = member._replace(name="")
+            self._member(member, path, seen, branch.type_name or layer, place, branch.is_enum)
 
     def _member(
         self, member: Member, path: str, seen: str, layer: str | None, place: Place | None, is_variant: bool
@@ -134,7 +150,8 @@ class _Binder:
         else:
             seen = self.moved_lists.get(path, seen)
             count = self.names.length(seen)
-            self.absent_lists += [] if count else [path]
+            if count == 0:
+                self.absent_lists.append(path)
             like = f"like the checkpoint's `{seen}`" if path in self.moved_lists else "as in the checkpoint"
             self._doubt(path, schema.doubt, f"it is taken to have {plural(count, 'item')}, {like}", place, assumed=True)
         for segment in map(str, range(count)):
@@ -158,8 +175,8 @@ class _Binder:
     def _enum(self, schema: OpenEnum, path: str, seen: str, place: Place | None) -> None:
         self.modules[path] = schema.type_name
         below = self.names.below.get(seen, set()) if self.names else set()
-        fitting = [each for each in schema.variants if each.name in below]
-        if self.names and not below and not all(may_hold_tensors(each.schema) for each in schema.variants):
+        fitting = [variant for variant in schema.variants if variant.name in below]
+        if self.names and not below and not all(may_hold_tensors(variant.schema) for variant in schema.variants):
             self._doubt(path, schema.doubt, "it is taken to hold no tensors, as in the checkpoint", place, assumed=True)
         elif len(fitting) == 1:
             self._doubt(
@@ -218,15 +235,27 @@ def _nearest(paths: list[str], spare: list[str]) -> dict[str, str]:
 def closeness(model: Checkpoint, checkpoint: Checkpoint) -> float:
     """From 0 to 1. A name counts for more than a shape, and a shape under another name for something."""
     ours, theirs = model.tensors, checkpoint.tensors
-    holes = {each.path for each in model.unchecked if not each.assumed}
-    points = 0.0
-    for name in ours.keys() & theirs.keys():
-        a, b = ours[name].shape, theirs[name].shape
-        points += 1 if a == b else 0.9 if shapes_agree(a, b) or a == b[::-1] else 0.6
-    in_holes = {name for name in theirs.keys() - ours.keys() if holes and not holes.isdisjoint(prefixes(name))}
-    spare = [
-        Counter(tuple(sorted(a[name].dims)) for name in a.keys() - b.keys() - in_holes if None not in a[name].shape)
-        for a, b in ((ours, theirs), (theirs, ours))
-    ]
-    points += 0.5 * (spare[0] & spare[1]).total() + 0.3 * len(in_holes) * ("" not in holes)
+    points = sum(_points(ours[name].shape, theirs[name].shape) for name in ours.keys() & theirs.keys())
+
+    holes = {part.path for part in model.unchecked if not part.assumed}
+    unmatched = theirs.keys() - ours.keys()
+    in_holes = {name for name in unmatched if holes and not holes.isdisjoint(prefixes(name))}
+    if "" not in holes:
+        points += _IN_UNKNOWN_PART * len(in_holes)
+
+    wanted = _sorted_shapes(ours[name] for name in ours.keys() - theirs.keys())
+    offered = _sorted_shapes(theirs[name] for name in unmatched - in_holes)
+    points += _SAME_SIZES_OTHER_NAME * (wanted & offered).total()
     return points / max(len(ours), len(theirs), 1)
+
+
+def _points(expected: Shape, found: Shape) -> float:
+    if expected == found:
+        return 1
+    if shapes_agree(expected, found) or expected == found[::-1]:
+        return _SHAPE_MAY_FIT
+    return _SAME_NAME_OTHER_SHAPE
+
+
+def _sorted_shapes(tensors: Iterable[Tensor]) -> Counter[tuple[int, ...]]:
+    return Counter(tuple(sorted(tensor.dims)) for tensor in tensors if None not in tensor.shape)

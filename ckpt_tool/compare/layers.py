@@ -16,6 +16,7 @@ _WITHOUT_CONFIG |= {"SiLU", "Softsign", "Tanh"}
 
 
 def is_burns(layer: str) -> bool:
+    """Whether Burn has a layer of this name."""
     return layer in _WITHOUT_CONFIG or layer + "Config" in entries()
 
 
@@ -25,7 +26,8 @@ def changed_layers(trained: Checkpoint, model: Checkpoint) -> list[tuple[str, st
     told = {path for path, _, _ in exchanged}
     lost = [(path, was, None) for path, was in _only_in(trained, model).items()]
     gained = [(path, None, now) for path, now in _only_in(model, trained).items()]
-    return [*exchanged, *(each for each in (*lost, *gained) if told.isdisjoint(prefixes(each[0])))]
+    others = [(path, was, now) for path, was, now in (*lost, *gained) if told.isdisjoint(prefixes(path))]
+    return [*exchanged, *others]
 
 
 def follow_renamed_layers(trained: Checkpoint, model: Checkpoint) -> Checkpoint:
@@ -52,7 +54,10 @@ def _likeness(side: Checkpoint, path: str, layer: str, with_settings: bool) -> s
 
 
 def _moved(path: str, moves: Mapping[str, str]) -> str:
-    return next((moves[each] + path[len(each) :] for each in prefixes(path) if each in moves), path)
+    for prefix in prefixes(path):
+        if prefix in moves:
+            return moves[prefix] + path[len(prefix) :]
+    return path
 
 
 def _exchanged(trained: Checkpoint, model: Checkpoint) -> Iterator[tuple[str, str, str]]:
@@ -77,16 +82,16 @@ def _only_in(side: Checkpoint, other: Checkpoint) -> dict[str, str]:
         return {}
     holds_tensors, kinds = _holding_tensors(side), _kinds(side)
     shared = {path for name in (*other.tensors, *other.modules) for path in prefixes(name)}
-    doubted = {each.path for each in (*side.unchecked, *other.unchecked)}
+    doubted = {part.path for part in (*side.unchecked, *other.unchecked)}
     found = {}
     for path, layer in side.modules.items():
         if path in shared or not is_burns(layer) or kinds[path] in _IDLE_AT_INFERENCE or "Loss" in layer:
             continue
         above = list(prefixes(parent(path)))
         # A block that came or went with its tensors is not silent, and what Burn's layers hold is Burn's affair.
-        fork = next(each for each in prefixes(path) if each not in shared)
-        is_inner = any(each and is_burns(side.modules.get(each, "")) for each in above)
-        if fork not in holds_tensors and not is_inner and not any(is_below(path, each) for each in doubted):
+        fork = next(prefix for prefix in prefixes(path) if prefix not in shared)
+        is_inner = any(owner and is_burns(side.modules.get(owner, "")) for owner in above)
+        if fork not in holds_tensors and not is_inner and not any(is_below(path, unknown) for unknown in doubted):
             found[path] = kinds[path]
     return found
 

@@ -39,6 +39,7 @@ class SettingsComparison(NamedTuple):
 
 
 def compare_settings(trained: Checkpoint, model: Checkpoint, transposed: frozenset[str]) -> SettingsComparison:
+    """`transposed` are the weights that the rules have transposed, which changes a Linear's layout."""
     trained = follow_renamed_layers(trained, model)
     changes = [SettingChange(path, LAYER, was, now) for path, was, now in changed_layers(trained, model)]
     replaced = {change.path for change in changes}
@@ -49,14 +50,7 @@ def compare_settings(trained: Checkpoint, model: Checkpoint, transposed: frozens
         if not (path in trained.settings or is_same_layer) or path in replaced:
             continue
         config = model.modules.get(path, "") + "Config"
-        old = {**_implied(config, trained.writer), **_settings(trained, path, model)}
-        new = {**_implied(config, model.writer), **_settings(model, path, trained)}
-        if join(path, "weight") in transposed and old.get("layout") in ("Row", "Col"):
-            old["layout"] = "Col" if old["layout"] == "Row" else "Row"
-        if join(path, str(new.get("variant"))) in model.variants:
-            old.pop("variant", None)  # `variants` has followed the renames, and this has not
-            del new["variant"]
-        old, new = layer_settings(config, old), layer_settings(config, new)
+        old, new = _comparable_settings(trained, model, path, config, transposed)
         for name in old | new:
             # Between two versions of the source, a user's own constant may simply have come or gone.
             is_on_both_sides = same_source or _has_field(config, name)
@@ -72,6 +66,20 @@ def compare_settings(trained: Checkpoint, model: Checkpoint, transposed: frozens
     return SettingsComparison(changes, unknown, unrecorded, _rewritten(trained, model), len(compared))
 
 
+def _comparable_settings(
+    trained: Checkpoint, model: Checkpoint, path: str, config: str, transposed: frozenset[str]
+) -> tuple[dict[str, Json], dict[str, Json]]:
+    """One layer's settings in training and now."""
+    old = {**_implied(config, trained.writer), **_settings(trained, path, model)}
+    new = {**_implied(config, model.writer), **_settings(model, path, trained)}
+    if join(path, "weight") in transposed and old.get("layout") in ("Row", "Col"):
+        old["layout"] = "Col" if old["layout"] == "Row" else "Row"
+    if join(path, str(new.get("variant"))) in model.variants:
+        old.pop("variant", None)  # `variants` has followed the renames, and this has not
+        del new["variant"]
+    return layer_settings(config, old), layer_settings(config, new)
+
+
 def is_same_source(trained: Checkpoint, model: Checkpoint) -> bool:
     """Whether both are one model, built from the config of its training and from today's."""
     return trained.format == model.format == "rust" and trained.location == model.location
@@ -80,9 +88,8 @@ def is_same_source(trained: Checkpoint, model: Checkpoint) -> bool:
 def _settings(side: Checkpoint, path: str, other: Checkpoint) -> dict[str, Json]:
     """An activation that is a setting in one release, such as an Lstm's, is a layer of its own in a later one."""
     inner = {name: side.settings.get(join(path, name), {}) for name in other.settings.get(path, {})}
-    return {name: each["variant"] for name, each in inner.items() if "variant" in each} | {
-        **side.settings.get(path, {})
-    }
+    variants = {name: settings["variant"] for name, settings in inner.items() if "variant" in settings}
+    return {**variants, **side.settings.get(path, {})}
 
 
 def _implied(config: str, writer: str | None) -> dict[str, Json]:

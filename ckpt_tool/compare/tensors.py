@@ -48,6 +48,7 @@ class Comparison(NamedTuple):
 
 
 def kinds_agree(expected: DType, found: DType) -> bool:
+    """Whether both are float, int or bool, as far as that is known."""
     # Safetensors has one bool type, so Burn saves its other two as U8 and U32, and takes those back.
     as_bool = expected.kind == "bool" and found in (DType.U8, DType.U32)
     return expected.kind == found.kind or expected.kind is None or found.kind is None or as_bool
@@ -58,10 +59,11 @@ def _dtypes_differ(expected: DType, found: DType) -> bool:
 
 
 def compare(source: Checkpoint, target: Checkpoint, ignore: PatternSet | None = None) -> Comparison:
+    """Sort every name of both sides into one of the lists. Those that `ignore` matches are skipped."""
     ignore = ignore or PatternSet([])
-    doubts = [each for each in (*target.unchecked, *source.unchecked) if each.path not in ignore]
+    doubts = [part for part in (*target.unchecked, *source.unchecked) if part.path not in ignore]
     result = Comparison([], [], [], [], [], [], doubts)
-    explained = {each.path for each in doubts}
+    explained = {part.path for part in doubts}
     source_holes, target_holes = _holes(source), _holes(target)
     for name, expected in target.tensors.items():
         found = source.tensors.get(name)
@@ -73,12 +75,7 @@ def compare(source: Checkpoint, target: Checkpoint, ignore: PatternSet | None = 
         elif not shapes_agree(expected.shape, found.shape) or not kinds_agree(expected.dtype, found.dtype):
             result.mismatched.append(Mismatch(name, expected, found))
         else:
-            result.applied.append(name)
-            if _dtypes_differ(expected.dtype, found.dtype):
-                result.dtype_changed.append(Mismatch(name, expected, found))
-            if (None in expected.shape or None in found.shape) and explained.isdisjoint(prefixes(name)):
-                shape = shape_text(expected.shape if None in expected.shape else found.shape)
-                doubts.append(Unchecked(name, f"a size is not known: {shape}", expected.place, assumed=True))
+            _apply(result, Mismatch(name, expected, found), explained)
     for name in source.tensors:
         if name in target.tensors:
             continue
@@ -89,6 +86,17 @@ def compare(source: Checkpoint, target: Checkpoint, ignore: PatternSet | None = 
     return result
 
 
+def _apply(result: Comparison, pair: Mismatch, explained: set[str]) -> None:
+    """`explained` are the paths whose unknown sizes have a reason already."""
+    name, expected, found = pair
+    result.applied.append(name)
+    if _dtypes_differ(expected.dtype, found.dtype):
+        result.dtype_changed.append(pair)
+    if (None in expected.shape or None in found.shape) and explained.isdisjoint(prefixes(name)):
+        shape = shape_text(expected.shape if None in expected.shape else found.shape)
+        result.unchecked.append(Unchecked(name, f"a size is not known: {shape}", expected.place, assumed=True))
+
+
 def _holes(checkpoint: Checkpoint) -> set[str]:
     """The paths below which even the names are unknown, so that nothing there is missing or unused."""
-    return {each.path for each in checkpoint.unchecked if not each.assumed}
+    return {part.path for part in checkpoint.unchecked if not part.assumed}

@@ -1,15 +1,16 @@
 """A model, read from its Rust source."""
 
-from ckpt_tool.compare.binding import Names, bind, closeness
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint, Unchecked
+from ckpt_tool.compare.binding import bind
+from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.schema import Schema, is_settled, open_settings
-from ckpt_tool.core.wording import some
+from ckpt_tool.core.schema import is_settled, open_settings
+from ckpt_tool.core.wording import command, some
 from ckpt_tool.rust.interpreter.session import reading
-from ckpt_tool.rust.model.building import Request
-from ckpt_tool.rust.model.reader import Model, read_model
+from ckpt_tool.rust.model.reader import Model, read_model, release_of
+from ckpt_tool.rust.model.request import Request
 from ckpt_tool.storage.config_files import open_document
+from ckpt_tool.weights.fitting import Fitter
 from ckpt_tool.weights.request import Crate
 
 _ANY_WIDTH = {DType.F32: DType.ANY_FLOAT, DType.I32: DType.ANY_INT}
@@ -18,34 +19,64 @@ _ANY_WIDTH = {DType.F32: DType.ANY_FLOAT, DType.I32: DType.ANY_INT}
 def load_model(crate: Crate, fit: Checkpoint | None = None, *, needs_settings: bool = False) -> Checkpoint:
     """The tensors that the crate's model asks for.
 
-    `fit` chooses among several models, and settles the lengths and options that the source leaves open.
+    `fit` chooses among several models and loads, and settles the lengths and options that the source leaves open.
     `needs_settings` is for a comparison with training, where a setting that is not known is unchecked.
     """
-    location, options = crate.location, crate.options
+    request = _request(crate)
+    fitter = Fitter(fit, None, release_of(request)) if fit else None
+    return _as_checkpoint(crate, read_model(request, fitter), fitter, needs_settings)
+
+
+def _request(crate: Crate) -> Request:
+    options = crate.options
     if options.config_type and not options.config:
         raise CkptError("--config-type says how to read a config, but none is given", hint="Add --config FILE.")
     config = open_document(options.config) if options.config else None
-    request = Request(location, options.module, options.init, config, options.config_type, options.features, crate.burn)
-    names = Names(fit.tensors) if fit else None
+    return Request(
+        crate.location, options.module, options.init, config, options.config_type, options.features, crate.burn
+    )
 
-    def score(schema: Schema) -> float:
-        return closeness(bind(schema, location, None, names), fit) if fit else 0
 
-    with reading(location):
-        model = read_model(request, score if fit else None)
-        # The stores of Burn 0.19 give the items of a tuple no index.
-        burn = crate.burn or model.burn
-        is_flat = fit is not None and fit.format not in LEGACY_FORMATS and burn is not None and burn[:2] == (0, 19)
-        bound = bind(model.schema, location, model.place, names, model.hint, numbers_tuples=not is_flat)
-    tensors = bound.tensors
+def _as_checkpoint(crate: Crate, model: Model, fitter: Fitter | None, needs_settings: bool) -> Checkpoint:
+    with reading(crate.location):
+        bound = _bound_to(fitter, model) if fitter else bind(model.schema, "", model.place, None, model.hint)
+    tensors = dict(bound.tensors)
     if model.sets_dtype:
-        tensors = {
-            name: tensor._replace(dtype=_ANY_WIDTH.get(tensor.dtype, tensor.dtype)) for name, tensor in tensors.items()
-        }
-    writer = str(model.burn) if model.burn else None
-    bound = bound._replace(tensors=tensors, writer=writer, notes=model.notes, ignores_config=model.ignores_config)
-    bound = bound._replace(outline=model.outline)
+        for name, tensor in tensors.items():
+            tensors[name] = tensor._replace(dtype=_ANY_WIDTH.get(tensor.dtype, tensor.dtype))
+    bound = bound._replace(
+        location=crate.location,
+        tensors=tensors,
+        writer=str(model.burn) if model.burn else None,
+        notes=(*model.notes, *bound.notes),
+        ignores_config=model.ignores_config,
+        outline=model.outline,
+    )
     return _with_open_settings(bound, model, needs_settings)
+
+
+def _bound_to(fitter: Fitter, model: Model) -> Checkpoint:
+    """Solved sizes stay unchecked. They are put in only where they show a misfit, or help to find its fix."""
+    bound = fitter.bind(model.schema, model.load, model.place, model.hint)
+    solution = model.solution
+    if solution is None:
+        return bound
+    with_its_sizes = "With the checkpoint's sizes, the model is:\n" + command("--init", solution.init)
+    unchecked = [
+        part if part.hint == model.hint else part._replace(hint=f"{part.hint}\n{with_its_sizes}")
+        for part in bound.unchecked
+    ]
+    bound = bound._replace(unchecked=tuple(unchecked))
+    may_fit_otherwise = fitter.fit(model.schema, model.load).is_whole and not solution.is_certain
+    if may_fit_otherwise or fitter.fit(solution.schema, model.load).is_whole:
+        return bound
+    solved = fitter.bind(solution.schema, model.load).tensors
+    tensors = {name: tensor._replace(shape=solved.get(name, tensor).shape) for name, tensor in bound.tensors.items()}
+    if tensors == bound.tensors:
+        return bound
+    values = some([f"{name} = {str(value).lower()}" for name, value in solution.values.items()], 6)
+    note = f"Sizes that the source leaves open are taken from the checkpoint: {values}."
+    return bound._replace(tensors=tensors, notes=(note,))
 
 
 def _with_open_settings(bound: Checkpoint, model: Model, needs_settings: bool) -> Checkpoint:

@@ -76,8 +76,8 @@ def write_safetensors(path, tensors, metadata):
     path.write_bytes(struct.pack("<Q", len(header)) + header + data)
 
 
-def write_pytorch(path, tensors):
-    """A state dict as `torch.save` lays it out."""
+def write_pytorch(path, tensors, top_level_key=None):
+    """A state dict as `torch.save` lays it out, alone or under a key."""
 
     def plain(value):
         if isinstance(value, str):
@@ -101,7 +101,10 @@ def write_pytorch(path, tensors):
             view = [plain(0), sequence(*map(plain, t.shape)), sequence(*map(plain, strides))]
             arguments = sequence(storage + pickle.BINPERSID, *view, pickle.NEWFALSE, ordered_dict)
             items += plain(name) + named("torch._utils", "_rebuild_tensor_v2") + arguments + pickle.REDUCE
-        program = pickle.PROTO + b"\2" + ordered_dict + pickle.MARK + items + pickle.SETITEMS + pickle.STOP
+        content = ordered_dict + pickle.MARK + items + pickle.SETITEMS
+        if top_level_key:
+            content = pickle.EMPTY_DICT + plain(top_level_key) + content + pickle.SETITEM
+        program = pickle.PROTO + b"\2" + content + pickle.STOP
         archive.writestr("archive/data.pkl", program)
         archive.writestr("archive/byteorder", "little")
         archive.writestr("archive/version", "3\n")

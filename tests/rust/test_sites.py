@@ -75,7 +75,7 @@ def test_fine_tuning_has_a_model_before_and_one_after(tmp_path):
 def test_a_sample_that_the_program_writes_and_reads_back_gives_no_false_mismatch(tmp_path):
     code = f"""pub fn sample() {{ serde_json::to_string(&8); {net(8)}; }}
     pub fn serve(text: &str) {{ {net("serde_json::from_str(text).unwrap()")}{LOAD}; }}"""
-    assert widths(tmp_path, "lib", code) == {None, 8}
+    assert widths(tmp_path, "lib", code) == UNKNOWN
 
 
 @pytest.mark.parametrize("mark", ["test", "tokio::test", "rstest", "wasm_bindgen_test", "test_case(1)"])

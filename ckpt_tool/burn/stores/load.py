@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from ckpt_tool.burn import releases
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
@@ -51,6 +52,10 @@ class Adapter(NamedTuple):
 
 
 PYTORCH_TO_BURN = Adapter("pytorch-to-burn")
+HALF_PRECISION_LAYERS = frozenset(
+    {"Linear", "Embedding", "PRelu", "LayerNorm", "GroupNorm", "InstanceNorm", "RmsNorm", "DeformConv2d"}
+    | {"Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"}
+)
 
 Predicate = Callable[[str], bool | None]
 """A function of the program, asked about a path. None if its answer cannot be worked out."""
@@ -94,13 +99,21 @@ class Load(NamedTuple):
     validate: bool = True
     casts_to_module: bool = False
     unknown: tuple[UnknownOption, ...] = ()
+    format_by_hand: str | None = None
+    """What a program reads with code of its own."""
 
     @property
     def format(self) -> str | None:
         """The one format that it opens."""
         if self.recorder:
             return self.recorder.format
-        return _FORMATS.get(self.reader)
+        return _FORMATS.get(self.reader, self.format_by_hand)
+
+    def opens(self, format: str | None) -> bool:
+        """A recorder of which the source does not show the type may open any record."""
+        if self.reader is Reader.RECORDER and self.recorder is None:
+            return format in LEGACY_FORMATS
+        return format == self.format
 
     @property
     def name(self) -> str:
@@ -126,5 +139,5 @@ def plain_load(reader: Reader, burn: BurnVersion) -> Load:
         rewrites = burn in releases.PYTORCH_PATH_REWRITES
         return Load(reader, adapters=(PYTORCH_TO_BURN,), map_indices_contiguous=rewrites, skip_enum_variants=rewrites)
     if reader in IMPORTERS:
-        return Load(reader, adapters=(PYTORCH_TO_BURN,))
+        return Load(reader, adapters=(PYTORCH_TO_BURN,), map_indices_contiguous=True, skip_enum_variants=True)
     return Load(reader)

@@ -59,7 +59,7 @@ class Watcher:
         """The saved config, to stand in for an argument of `function`, or for one that the code loads."""
         return None
 
-    def sees(self, frame: "Frame", value: Value, node: Node, is_loaded: bool) -> None:
+    def sees(self, frame: "Frame", value: Value, node: Node) -> None:
         """Told of each module that is built, returned, loaded or saved."""
 
     def sees_result(self, frame: "Frame", arguments: list[Value], result: Value) -> None:
@@ -166,9 +166,9 @@ class Frame:
         self.machine.forget(self.mentioned(node.words()), unknown.doubt)
         return unknown
 
-    def saw(self, value: Value, node: Node, is_loaded: bool = False) -> None:
+    def saw(self, value: Value, node: Node) -> None:
         """Tell the watcher of a value that may be a module."""
-        self.run.watcher.sees(self, value, node, is_loaded)
+        self.run.watcher.sees(self, value, node)
 
 
 def is_module(value: Value) -> bool:

@@ -1,117 +1,195 @@
 """Builds one module: as --init says, or else in the way that the crate and the checkpoint point to."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from ckpt_tool.core.schema import Schema, UnknownReason, is_settled
-from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.core.schema import ReasonKind, UnknownReason, covers, doubts, is_settled
 from ckpt_tool.core.wording import command, some
-from ckpt_tool.rust.index.items import TypeDef
+from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.joining import Joiner
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.interpreter.values import Unknown
 from ckpt_tool.rust.model import roots
-from ckpt_tool.rust.model.constructors import as_written, config_types_of, constructors_of, is_device, parameters
+from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
+from ckpt_tool.rust.model.choices import split
+from ckpt_tool.rust.model.constructors import (
+    as_written,
+    config_types_of,
+    constructors_of,
+    functions_near,
+    is_device,
+    parameters,
+)
 from ckpt_tool.rust.model.expression import evaluate_init, parse_init
+from ckpt_tool.rust.model.request import Fit, Request, Weights, best_of
 from ckpt_tool.rust.model.saved import read_saved
+from ckpt_tool.rust.model.sites import reads_own_config
+from ckpt_tool.rust.model.spelling import spelt_call
 from ckpt_tool.rust.model.survey import Survey
 from ckpt_tool.rust.model.walk import MANIFEST_HINT
-from ckpt_tool.rust.model.ways import Way, way_of
+from ckpt_tool.rust.model.watching import Construction
 from ckpt_tool.rust.serde.layout import is_readable
-from ckpt_tool.serde.document import Document
-
-T = TypeVar("T")
 
 _CALLS_SHOWN = 6
-
-Score = Callable[[Schema], float]
-"""How well a checkpoint fits, from 0 to 1."""
-
-
-class Request(NamedTuple):
-    location: str
-    module: str | None = None
-    init: str | None = None
-    config: Document | None = None
-    config_type: str | None = None
-    features: tuple[str, ...] = ()
-    burn: BurnVersion | None = None
+_LEFT_TO_OTHER_CODE = {ReasonKind.ARGUMENT, ReasonKind.NOT_FOLLOWED}
 
 
 class Built(NamedTuple):
     root: TypeDef
-    way: Way
-    notes: list[str]
-    hint: str
-    """What would settle a doubt that has no hint of its own."""
+    candidate: Candidate
+    """The one that fits best, or what the best agree on."""
+    best: list[Candidate]
+    considered: list[Candidate]
 
 
-def best_of(candidates: list[T], score: Callable[[T], float]) -> list[T]:
-    scores = list(map(score, candidates))
-    top = max(scores)
-    return [each for each, own in zip(candidates, scores, strict=True) if own > top - 1e-9]
+class Builder:
+    """Gives the candidates for any of a crate's modules, and chooses among them."""
+
+    def __init__(self, session: Session, request: Request, weights: Weights | None) -> None:
+        self.session = session
+        self.request = request
+        self.weights = weights
+        self._surveys: dict[TypeDef, Survey] = {}
+
+    def survey(self, root: TypeDef) -> Survey:
+        """It is made when it is first needed."""
+        if root not in self._surveys:
+            saved = None
+            if self.request.config and self._takes_values(root):
+                wanted = config_types_of(self.session, constructors_of(self.session, root))
+                saved = read_saved(self.session, self.request.config, self.request.config_type, wanted)
+            self._surveys[root] = Survey(self.session, root, saved)
+        return self._surveys[root]
+
+    def of_root(self, root: TypeDef) -> list[Candidate]:
+        """The ways in which the crate builds this module."""
+        survey = self.survey(root)
+        if survey.candidates:
+            return [part for candidate in survey.candidates for part in split(candidate)]
+        doubt = UnknownReason(f"no function that builds {root.name} was found", root.node.place)
+        return [candidate_of(self.session, root, survey.failure or Unknown(doubt))]
+
+    def of_load(self, root: TypeDef, loaded: Candidate) -> list[Candidate]:
+        """The load's own model, or where the load leaves that to other code, the ways in which that builds it."""
+        if loaded.root is None or loaded.is_blank:
+            others = self.of_root(root)
+        elif root.is_burns:
+            others = []
+        elif self.request.config and not loaded.uses_config:
+            others = [candidate for candidate in self.of_root(root) if candidate.uses_config]
+        elif self._leaves_sizes_to_other_code(root, loaded):
+            others = [candidate for candidate in self.of_root(root) if covers(loaded.schema, candidate.schema)]
+        else:
+            others = []
+        return [other._replace(load=loaded.load, file=loaded.file) for other in others] or [loaded]
+
+    def _leaves_sizes_to_other_code(self, root: TypeDef, loaded: Candidate) -> bool:
+        kinds = {reason.kind for reason in doubts(loaded.schema)}
+        if not kinds or loaded.decisions:
+            return False
+        return kinds <= _LEFT_TO_OTHER_CODE or reads_own_config(loaded, functions_near(self.session, root))
+
+    def from_init(self, text: str, root: TypeDef | None) -> Built:
+        """The module that --init builds."""
+        session, config = self.session, self.request.config
+        expression = parse_init(text)
+        names = expression.words()
+        saved = None
+        wanted: set[TypeDef] = set()
+        if config and "config" in names:
+            named = [root] if root else [module for module in roots.modules_of(session) if module.name in names]
+            for module in named or roots.roots(session):
+                wanted |= config_types_of(session, constructors_of(session, module))
+            saved = read_saved(session, config, self.request.config_type, wanted)
+        root, value = evaluate_init(session, expression, root, saved, wanted)
+        candidate = candidate_of(session, root, value)._replace(uses_config=saved is not None)
+        return Built(root, candidate, [candidate], [candidate])
+
+    def fit(self, candidate: Candidate) -> Fit:
+        """With no checkpoint, all fit equally."""
+        return self.weights.fit(candidate.schema, candidate.load) if self.weights else Fit(False, 0)
+
+    def choose(self, root: TypeDef, candidates: list[Candidate]) -> Built:
+        """The candidate that fits best. Of several that fit equally, only what they agree on is known."""
+        candidates = distinct(candidates)
+        definite = [candidate for candidate in candidates if not candidate.is_fallback] or candidates
+        if len(candidates) == 1 or self.weights is None:
+            best = definite
+        else:
+            best = best_of(definite, self.fit)
+            fallbacks = [candidate for candidate in candidates if candidate.is_fallback]
+            if fallbacks and not self.fit(best[0]).is_whole:
+                best = [candidate for candidate in fallbacks if self.fit(candidate).is_whole][:1] or best
+        best = [candidate for candidate in best if candidate.load == best[0].load]
+        chosen = best[0] if all(best[0].equals(other) for other in best) else self._what_agrees(root, best)
+        return Built(root, chosen, best, definite)
+
+    def _what_agrees(self, root: TypeDef, candidates: list[Candidate]) -> Candidate:
+        calls = [self.init_of(candidate) for candidate in candidates if is_settled(candidate.schema)]
+        known_calls = [call for call in calls if call]
+        hint = _init_hint("Say which one is meant:", known_calls) if len(known_calls) == len(candidates) else None
+        doubt = UnknownReason(f"{root.name} is built in several ways: {_labels(candidates, 3)}", root.node.place, hint)
+        value = Joiner(doubt).all([candidate.value for candidate in candidates])
+        joined = candidate_of(self.session, root, value)
+        return candidates[0]._replace(value=value, schema=joined.schema, is_complete=False, constructions=())
+
+    def init_of(self, candidate: Candidate) -> str | None:
+        """What --init would be for it, if every value is known."""
+        if candidate.call and not candidate.decisions and not candidate.defaults:
+            return candidate.call
+        calls = (spelt_call(self.session, construction) for construction in self._constructor_calls(candidate))
+        return next((call for call in calls if call), None)
+
+    def _constructor_calls(self, candidate: Candidate) -> list[Construction]:
+        constructors = constructors_of(self.session, candidate.root) if candidate.root else []
+        return [construction for construction in candidate.constructions if construction.function in constructors]
+
+    def hint(self, built: Built, solved_call: str | None) -> str:
+        """What would settle a doubt that has no hint of its own. `solved_call` has the checkpoint's sizes."""
+        open_ended = self._open_ended_constructors(built.root)
+        if not open_ended or is_settled(built.candidate.schema) or self.request.init is not None:
+            return MANIFEST_HINT
+        configs = config_types_of(self.session, constructors_of(self.session, built.root))
+        offers_config = self.request.config is None and any(map(is_readable, configs))
+        offer = "Pass its config with --config, or say" if offers_config else "Say"
+        rivals = built.best if len(built.best) > 1 else []
+        offered = [*rivals, *self.survey(built.root).presets] if configs else rivals
+        calls = [candidate.call for candidate in offered if candidate.call and not candidate.is_vague]
+        calls = calls[: _CALLS_SHOWN - 1]
+        if solved_call:
+            which = "The first of these has" if calls else "This has"
+            return _init_hint(f"{offer} how it is built. {which} the checkpoint's sizes:", [solved_call, *calls])
+        return _init_hint(f"{offer} how it is built:", [*calls, as_written(self.session, open_ended[0])])
+
+    def _open_ended_constructors(self, root: TypeDef) -> list[Function]:
+        def takes_values(function: Function) -> bool:
+            return not all(map(is_device, parameters(self.session, function)))
+
+        return [function for function in constructors_of(self.session, root) if takes_values(function)]
+
+    def _takes_values(self, root: TypeDef) -> bool:
+        return bool(self._open_ended_constructors(root)) or not constructors_of(self.session, root)
 
 
-def build_from_init(session: Session, request: Request, text: str, root: TypeDef | None) -> Built:
-    expression = parse_init(text)
-    uses_config = request.config is not None and "config" in expression.words()
-    saved, wanted = None, set[TypeDef]()
-    if request.config and uses_config:
-        named = [root] if root else [each for each in roots.modules_of(session) if each.name in expression.words()]
-        constructors = [
-            function for each in named or roots.roots(session) for function in constructors_of(session, each)
-        ]
-        wanted = config_types_of(session, constructors)
-        saved = read_saved(session, request.config, request.config_type, wanted)
-    root, value = evaluate_init(session, expression, root, saved, wanted)
-    return Built(root, way_of(session, root, value)._replace(uses_config=uses_config), [], MANIFEST_HINT)
-
-
-def build(session: Session, request: Request, root: TypeDef, score: Score | None) -> Built:
-    constructors = constructors_of(session, root)
-    wanted = config_types_of(session, constructors)
-    open_ended = [each for each in constructors if not all(map(is_device, parameters(session, each)))]
-    saved = None
-    if request.config and (open_ended or not constructors):
-        saved = read_saved(session, request.config, request.config_type, wanted)
-    survey = Survey(session, root, saved)
-    doubt = UnknownReason(f"no function that builds {root.name} was found", root.node.place)
-    ways = survey.ways() or [way_of(session, root, survey.failure or Unknown(doubt))]
-    best = best_of(ways, lambda way: score(way.schema)) if score and len(ways) > 1 else ways
-    way = best[0] if len(best) == 1 else _what_agrees(session, root, best)
-    hint = MANIFEST_HINT
-    if open_ended and not is_settled(way.schema):
-        offer = "Pass its config with --config, or say" if any(map(is_readable, wanted)) and not saved else "Say"
-        rivals = best if len(best) > 1 else []
-        ready = [each.call for each in (*rivals, *survey.presets) if each.call and not each.is_vague]
-        hint = _init_hint(f"{offer} how it is built:", [*ready[: _CALLS_SHOWN - 1], as_written(session, open_ended[0])])
-    return Built(root, way, _notes(root, way, best, ways), hint)
+def notes_on_values(built: Built) -> list[str]:
+    """Values that the user did not give were taken from somewhere, and they should know where."""
+    chosen, best = built.candidate, built.best
+    if len(best) > 1 and not is_settled(chosen.schema):  # the doubt says it
+        return []
+    taken = f"{built.root.name} is taken to be built as {_labels(best, 2)}"
+    others = [candidate for candidate in built.considered if not any(candidate.equals(other) for other in best)]
+    if others:
+        also = f"It is also built as {_labels(others, 2)}; --init says which."
+        return [f"{taken}, which fits the checkpoint best. {also}"]
+    has_values = any(candidate.place or candidate.is_preset for candidate in best)
+    if not has_values or chosen.uses_config or chosen.is_vague:
+        return []
+    return [f"{taken}. --config or --init gives other values."]
 
 
 def _init_hint(sentence: str, calls: list[str]) -> str:
-    return "\n".join([sentence, *(command("--init", call) for call in list(dict.fromkeys(calls))[:_CALLS_SHOWN])])
+    shown = list(dict.fromkeys(calls))[:_CALLS_SHOWN]
+    return "\n".join([sentence, *(command("--init", call) for call in shown)])
 
 
-def _what_agrees(session: Session, root: TypeDef, ways: list[Way]) -> Way:
-    calls = [way.call for way in ways if way.call and is_settled(way.schema)]
-    hint = _init_hint("Say which one is meant:", calls) if len(calls) == len(ways) else None
-    doubt = UnknownReason(f"{root.name} is built in several ways: {_labels(ways, 3)}", root.node.place, hint)
-    joined = way_of(session, root, Joiner(doubt).all([way.value for way in ways]))
-    return joined._replace(uses_config=ways[0].uses_config)
-
-
-def _notes(root: TypeDef, way: Way, best: list[Way], ways: list[Way]) -> list[str]:
-    """Values that the user did not give were taken from somewhere, and they should know where."""
-    if len(best) > 1 and not is_settled(way.schema):  # the doubt says it
-        return []
-    taken = f"{root.name} is taken to be built as {_labels(best, 2)}"
-    if others := [each for each in ways if not any(each is chosen for chosen in best)]:
-        return [
-            f"{taken}, which fits the checkpoint best. It is also built as {_labels(others, 2)}; --init says which."
-        ]
-    chose_values = any(each.place or each.is_preset for each in best) and not (way.uses_config or way.is_vague)
-    return [f"{taken}. --config or --init gives other values."] if chose_values else []
-
-
-def _labels(ways: list[Way], most: int) -> str:
-    return some(list(dict.fromkeys(way.label for way in ways)), most)
+def _labels(candidates: list[Candidate], most: int) -> str:
+    return some(list(dict.fromkeys(candidate.label for candidate in candidates)), most)

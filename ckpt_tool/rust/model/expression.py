@@ -1,6 +1,6 @@
 """The expression that --init gives."""
 
-import re
+from collections.abc import Callable
 
 from ckpt_tool.core.errors import OptionError
 from ckpt_tool.core.schema import UnknownReason
@@ -21,6 +21,7 @@ _BURN_MODULES = ("nn", "prelude", "module", "tensor")
 
 
 def parse_init(text: str) -> Node:
+    """The syntax of the expression."""
     expression = parse_expression(text.strip().removesuffix(";"), Origin(None))
     if expression is None:
         raise OptionError("init", f"--init is not a Rust expression: {text!r}", hint=_EXAMPLE)
@@ -53,12 +54,13 @@ def evaluate_init(
         raise OptionError(
             "init", f"--init builds no module: {value.doubt.reason}", hint=_EXAMPLE, place=value.doubt.place
         )
-    what = "an error" if isinstance(value, Record) and value.variant in ("Err", "None") else type_of(value).name
-    raise OptionError(
-        "init",
-        f"--init gives {what if built else 'a plain value'}, not {root.name if root else 'a module'}",
-        hint=_EXAMPLE,
-    )
+    raise OptionError("init", f"--init gives {_what(value)}, not {root.name if root else 'a module'}", hint=_EXAMPLE)
+
+
+def _what(value: Value) -> str:
+    if isinstance(value, Record) and value.variant in ("Err", "None"):
+        return "an error"
+    return type_of(value).name if type_of(value).head else "a plain value"
 
 
 def _module_in(value: Value, root: TypeDef | None) -> Value:
@@ -66,63 +68,79 @@ def _module_in(value: Value, root: TypeDef | None) -> Value:
     if is_module(value) or not isinstance(value, Record | Items):
         return value
     parts = value.items if isinstance(value, Items) else value.fields.values()
-    modules = [each for each in parts if is_module(each) and root in (None, type_of(each).head)]
+    modules = [part for part in parts if is_module(part) and root in (None, type_of(part).head)]
     return modules[0] if len(modules) == 1 else value
 
 
 def _config(expression: Node, saved: Saved, wanted: set[TypeDef]) -> Value:
     """The model's section of the file, unless the expression itself reaches into the whole."""
-    fields = set(re.findall(r"\bconfig\s*\.\s*(\w+)\b(?!\s*\()", expression.text))
     sections = [record for of, record in saved.sections.items() if of in wanted]
-    is_whole = isinstance(saved.whole, Record) and (
-        saved.whole in sections or (fields and fields <= saved.whole.fields.keys())
-    )
-    return saved.whole if is_whole or not sections else sections[0]
+    if not sections or saved.whole in sections:
+        return saved.whole
+    fields = _fields_of_config(expression)
+    if fields and isinstance(saved.whole, Record) and fields <= saved.whole.fields.keys():
+        return saved.whole
+    return sections[0]
+
+
+def _fields_of_config(expression: Node) -> set[str]:
+    """Each `name` of a `config.name` that is not a method."""
+    nodes = list(descendants(expression))
+    methods = {node["function"] for node in nodes if node.kind == "call_expression"}
+    fields = [node for node in nodes if node.kind == "field_expression" and node not in methods]
+    return {node["field"].text for node in fields if node["value"].text == "config"}
 
 
 def _scope(session: Session, root: TypeDef | None) -> Scope:
     """Every uniquely named item of the crate, then Burn's."""
     project = session.project
-    home = root.scope.crate if root else project.crates[0] if project.crates else project.burn_scope.crate
-    burn = Scope(home, home.root, None, globs=[Import(("burn", each), True) for each in _BURN_MODULES])
-    scope = Scope(home, burn, None)
-    for space in ("types", "values"):
-        candidates: dict[str, dict[Item, tuple[bool, ...]]] = {}
-        for each in [each for crate in project.crates for each in crate.scopes if each.name is not None]:
-            for name, item in getattr(each, space).items():
+    home = (root.scope if root else project.burn_scope).crate
+    if root is None and project.crates:
+        home = project.crates[0]
+    burn = Scope(home, home.root, None, globs=[Import(("burn", name), True) for name in _BURN_MODULES])
+    modules = [scope for crate in project.crates for scope in crate.scopes if scope.name is not None]
+
+    def nearest_items(items_of: Callable[[Scope], dict[str, Item]]) -> dict[str, Item]:
+        nearness: dict[str, dict[Item, tuple[bool, ...]]] = {}
+        for module in modules:
+            for name, item in items_of(module).items():
                 node = getattr(item, "node", None)
-                nearness = (
-                    bool(root and each is root.scope),
-                    bool(node and project.was_asked_for(node)),
-                    not each.crate.is_example,
-                )
-                candidates.setdefault(name, {})[item] = nearness
-        for name, items in candidates.items():
-            nearest = [item for item, nearness in items.items() if nearness == max(items.values())]
-            getattr(scope, space)[name] = nearest[0] if len(nearest) == 1 else AMBIGUOUS
-    return scope
+                is_beside_root = root is not None and module is root.scope
+                is_asked_for = node is not None and project.was_asked_for(node)
+                nearness.setdefault(name, {})[item] = (is_beside_root, is_asked_for, not module.crate.is_example)
+        return {name: _only_nearest(items) for name, items in nearness.items()}
+
+    types, values = nearest_items(lambda module: module.types), nearest_items(lambda module: module.values)
+    return Scope(home, burn, None, types, values)
+
+
+def _only_nearest(nearness: dict[Item, tuple[bool, ...]]) -> Item:
+    nearest = [item for item, own in nearness.items() if own == max(nearness.values())]
+    return nearest[0] if len(nearest) == 1 else AMBIGUOUS
 
 
 def _check_names(session: Session, scope: Scope, expression: Node, variables: set[str]) -> None:
     """A slip of the pen should be an error, and not an unknown size."""
     nodes = list(descendants(expression))
-    binds_names = any(each.kind in ("block", "closure_expression", "match_expression") for each in nodes)
-    inner = {
-        id(child)
-        for each in nodes
-        if each.kind in ("scoped_identifier", "macro_invocation", "token_tree")
-        for child in each.children
-    }
+    binds_names = any(node.kind in ("block", "closure_expression", "match_expression") for node in nodes)
+    wholes = [node for node in nodes if node.kind in ("scoped_identifier", "macro_invocation", "token_tree")]
+    inner = {child for node in wholes for child in node.children}
     for node in nodes:
-        if node.kind not in ("identifier", "scoped_identifier") or id(node) in inner:
+        if node.kind not in ("identifier", "scoped_identifier") or node in inner:
             continue
-        first, *rest = (each.name for each in segments(node))
+        first, *rest = (segment.name for segment in segments(node))
         item = resolve(scope, (first,), value=not rest)[0]
         if item is AMBIGUOUS:
-            paths = ["::".join(qualified(each)[-2:]) for each in session.project.own_types() if each.name == first]
-            hint = f"Put its module before it{f': {some(paths, 6)}' if paths else ''}."
-            raise OptionError("init", f"--init uses {first}, which the crate has several of", hint=hint)
-        if item is None and first and first not in variables and (first[0].isupper() or not binds_names):
+            raise _ambiguous(session, first)
+        may_be_local = first in variables or (binds_names and not first[:1].isupper())
+        if item is None and first and not may_be_local:
             close = did_you_mean(first, [*scope.types, *scope.values, *variables])
             hint = "Pass the file with --config." if first == "config" else close or _EXAMPLE
             raise OptionError("init", f"--init uses {first}, which is not in the crate", hint=hint)
+
+
+def _ambiguous(session: Session, name: str) -> OptionError:
+    namesakes = [definition for definition in session.project.own_types() if definition.name == name]
+    paths = ["::".join(qualified(definition)[-2:]) for definition in namesakes]
+    hint = f"Put its module before it: {some(paths, 6)}." if paths else "Put its module before it."
+    return OptionError("init", f"--init uses {name}, which the crate has several of", hint=hint)

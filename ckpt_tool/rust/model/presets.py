@@ -9,27 +9,28 @@ from ckpt_tool.rust.interpreter.derives import derived_function
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.session import STEPS, Session
 from ckpt_tool.rust.interpreter.values import OneOf, Record, Value
+from ckpt_tool.rust.model.candidates import Candidate, candidate_of
 from ckpt_tool.rust.model.constructors import as_written, call_blind, config_types_of, constructors_of, unwrapped
-from ckpt_tool.rust.model.ways import Way, way_of
 
 _MOST_PRESETS = 24
 _STEPS_FOR_A_CONFIG = 3000
 
 
-def presets(session: Session, root: TypeDef, constructors: list[Function]) -> Iterator[Way]:
+def presets(session: Session, root: TypeDef, constructors: list[Function]) -> Iterator[Candidate]:
     """Each constructor that takes one config, with each ready-made value of it."""
     last_step = session.steps_taken + STEPS
     for constructor in constructors:
-        configs = config_types_of(session, [constructor])
-        if len(configs) != 1:
+        config_types = config_types_of(session, [constructor])
+        if len(config_types) != 1:
             continue
-        for text, config in _ready_made(session, definition := configs.pop()):
+        config_type = config_types.pop()
+        for text, config in _ready_made(session, config_type):
             if session.steps_taken > last_step:
                 return
-            value = unwrapped(session.run(partial(call_blind, function=constructor, known={definition: config})))
+            value = unwrapped(session.run(partial(call_blind, function=constructor, known={config_type: config})))
             if isinstance(value, Record | OneOf):
-                call = as_written(session, constructor, {definition: text})
-                yield way_of(session, root, value)._replace(call=call, is_preset=True)
+                call = as_written(session, constructor, {config_type: text})
+                yield candidate_of(session, root, value)._replace(call=call, is_preset=True)
 
 
 def _ready_made(session: Session, config: TypeDef) -> Iterator[tuple[str, Record]]:
@@ -37,12 +38,9 @@ def _ready_made(session: Session, config: TypeDef) -> Iterator[tuple[str, Record
         return derived_function(frame, config.node, Type(config), "new", []) or frame.unknown(config.node)
 
     makers: list[tuple[str, Callable[[Frame], Value]]] = [(f"{config.name}::new()", with_defaults)]
-    makers += [
-        (as_written(session, each), partial(call_blind, function=each)) for each in constructors_of(session, config)
-    ]
+    for function in constructors_of(session, config):
+        makers.append((as_written(session, function), partial(call_blind, function=function)))
     for text, make in makers[:_MOST_PRESETS]:
-        if (
-            isinstance(value := unwrapped(session.run(make, steps=_STEPS_FOR_A_CONFIG)), Record)
-            and value.type.head is config
-        ):
+        value = unwrapped(session.run(make, steps=_STEPS_FOR_A_CONFIG))
+        if isinstance(value, Record) and value.type.head is config:
             yield text, value

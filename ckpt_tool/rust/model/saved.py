@@ -31,40 +31,43 @@ class Saved(NamedTuple):
 
 def read_saved(session: Session, document: Document, type_name: str | None, wanted: set[TypeDef]) -> Saved:
     """`wanted` are the types that the model's constructors take."""
-
-    def read(json: Json, of: Type, path: str) -> Value:
-        return session.run(lambda frame: Reader(frame, document.file).read(json, of, path))
-
     described = described_configs(session)
-    whole, failure = None, None
+    values: list[Value] = []
+    failure = None
     try:
         chosen = choose(document.value, list(described), session.project.burn, type_name)
         document = as_meant(document, chosen)
         of = described.get(chosen) or session.types.of_item(session.project.burn_scope.types[chosen.name], ())
-        whole = read(document.value, of or Type(), document.section)
+        values.append(_read(session, document, document.value, of or Type(), document.section))
     except CkptError as error:
         failure = CkptError(error.message, hint=error.hint, place=Place(document.file))
-    found = list(_records(whole, document.section)) if whole is not None else []
-    if not type_name and not any(record.type.head in wanted for _, record in found):
+    found_types = {record.type.head for value in values for _, record in _records(value, document.section)}
+    if not type_name and found_types.isdisjoint(wanted):
         # The file may come from another program, or from an older training config.
-        kinds = {of.head: kind for kind, of in described.items()}
-        sections = []
+        descriptions = {of.head: description for description, of in described.items()}
         for path, json, definition in _likeliest(document, wanted):
-            meant = as_meant(Document(document.file, json), kinds[definition]).value if definition in kinds else json
-            sections.append(read(meant, Type(definition), path))
-        found += [each for section in sections for each in _records(section, document.section)]
-        whole = sections[0] if whole is None and sections else whole
-    if whole is None:
-        assert failure
+            if definition in descriptions:
+                json = as_meant(Document(document.file, json), descriptions[definition]).value
+            values.append(_read(session, document, json, Type(definition), path))
+    if failure and not values:
         raise failure
+    return Saved(document.file, values[0], _sections(document, values, wanted))
+
+
+def _read(session: Session, document: Document, json: Json, of: Type, path: str) -> Value:
+    return session.run(lambda frame: Reader(frame, document.file).read(json, of, path))
+
+
+def _sections(document: Document, values: list[Value], wanted: set[TypeDef]) -> dict[TypeDef, Record]:
     by_type: dict[TypeDef, list[tuple[str, Record]]] = {}
-    for path, record in found:
-        if isinstance(record.type.head, TypeDef):
-            by_type.setdefault(record.type.head, []).append((path, record))
-    taken = [by_type[each] for each in wanted if each in by_type]
-    if taken and all(len(each) > 1 for each in taken):
-        raise _several(document, [path for path, _ in taken[0]])
-    return Saved(document.file, whole, {of: records[0][1] for of, records in by_type.items() if len(records) == 1})
+    for value in values:
+        for path, record in _records(value, document.section):
+            if isinstance(record.type.head, TypeDef):
+                by_type.setdefault(record.type.head, []).append((path, record))
+    of_wanted_types = [by_type[definition] for definition in wanted if definition in by_type]
+    if of_wanted_types and all(len(records) > 1 for records in of_wanted_types):
+        raise _several(document, [path for path, _ in of_wanted_types[0]])
+    return {definition: records[0][1] for definition, records in by_type.items() if len(records) == 1}
 
 
 def _several(document: Document, paths: list[str]) -> CkptError:
@@ -82,7 +85,7 @@ def _records(value: Value, path: str) -> Iterator[tuple[str, Record]]:
 def _likeliest(document: Document, wanted: set[TypeDef]) -> list[tuple[str, Json, TypeDef]]:
     """The object in the file that has the most of a wanted struct's fields."""
     scored = []
-    for definition in sorted(wanted, key=lambda each: each.name):
+    for definition in sorted(wanted, key=lambda definition: definition.name):
         if definition.is_enum or not layout.is_readable(definition):
             continue
         variant = definition.variants[None]
@@ -91,7 +94,8 @@ def _likeliest(document: Document, wanted: set[TypeDef]) -> list[tuple[str, Json
             shared = len(keys & json.keys())
             if shared and shared >= _LEAST_SHARE_OF_FIELDS * len(keys):
                 scored.append(((shared / len(keys), shared), path, json, definition))
-    best = [each[1:] for each in scored if each[0] == max(other[0] for other in scored)]
+    top = max((score for score, *_ in scored), default=None)
+    best = [(path, json, definition) for score, path, json, definition in scored if score == top]
     if len(paths := list(dict.fromkeys(path for path, _, _ in best))) > 1:
         raise _several(document, paths)
     return best

@@ -1,34 +1,35 @@
 """The ways in which a crate builds a module.
 
-It starts from the constructors. Where one leaves sizes open, it goes up to the functions that call it, and so on, until
-it reaches the code that gives the values.
+The search starts from the constructors. Where one leaves sizes open, it goes up to the functions that call it, and so
+on, until it reaches the code that gives the values.
 """
 
-import re
-from collections.abc import Iterator
 from functools import cached_property, partial
 
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.session import STEPS, Session
 from ckpt_tool.rust.interpreter.values import Unknown
+from ckpt_tool.rust.loads.by_hand import hand_written_loaders
+from ckpt_tool.rust.loads.mentions import has_struct_literal, names_in
+from ckpt_tool.rust.model.callers import may_call
+from ckpt_tool.rust.model.candidates import Candidate, candidate_of, most_special
 from ckpt_tool.rust.model.constructors import (
     USUAL_NAMES,
     as_written,
-    call_blind,
     config_types_of,
     constructors_of,
     functions_near,
     result_type,
     returning,
-    unwrapped,
 )
-from ckpt_tool.rust.model.lookout import Lookout, Quarry
 from ckpt_tool.rust.model.presets import presets
 from ckpt_tool.rust.model.roots import contents
 from ckpt_tool.rust.model.saved import Saved
 from ckpt_tool.rust.model.sites import Sites
-from ckpt_tool.rust.model.ways import Way, most_special, way_of
+from ckpt_tool.rust.model.tracer import ConstructionTracer, Instance, ModelSearch
+from ckpt_tool.rust.model.watching import Decision
+from ckpt_tool.rust.syntax import Node
 
 _CALLER_LEVELS = 6
 _STEPS_FOR_A_CALLER = 20_000
@@ -37,110 +38,154 @@ _STEPS_FOR_ALL_CALLERS = 100_000
 
 class Survey:
     def __init__(self, session: Session, root: TypeDef, saved: Saved | None) -> None:
-        self._session, self._root = session, root
+        self._session = session
+        self._root = root
+        self._functions = functions_near(session, root)
         self._constructors = constructors_of(session, root)
-        usual = [each for each in self._constructors if each.name in USUAL_NAMES]
+        usual = [function for function in self._constructors if function.name in USUAL_NAMES]
         self._main_constructors = usual or self._constructors
         """The others get less time: loaders take long, and tell nothing, since their sizes come from a file."""
-        self._quarry = Quarry(root, contents(session, root), saved, set(returning(session, root)))
-        self._found: dict[Function, list[Way]] = {}
+        builders = set(returning(session, root))
+        is_loaded_by_hand = bool(hand_written_loaders(self._functions))
+        self._search = ModelSearch(root, contents(session, root), saved, builders, is_loaded_by_hand)
+        self._found: dict[Function, list[Candidate]] = {}
         self._steps_to_build = 0
         self.failure: Unknown | None = None
         """Why the first constructor that gave nothing did so."""
-
-    def ways(self) -> list[Way]:
-        """A config outranks the program's own values, and those outrank presets and examples."""
-        self._search()
-        if configured := [way for ways in self._found.values() for way in ways if way.uses_config]:
-            return most_special(configured)
-        sites = Sites(self._session, self._quarry, self._found, config_types_of(self._session, self._main_constructors))
-        if used := sites.that_count():
-            return self._plainest(used)
-        may_hide_a_site = sites.may_hide_one()
-        self._drop_loaders()
-        everything = [way for ways in self._found.values() for way in ways]
-        own = {function: ways for function, ways in self._found.items() if ways and not function.scope.crate.is_example}
-        special = most_special([way for ways in own.values() for way in ways])
-        is_program = may_hide_a_site or any(function.name == "main" for function in own)
-        if is_program or (len(self._constructors) == len(special) == 1 and special[0].is_complete):
-            return special
-        # Where the crate passes values of its own, a preset is not what it builds.
-        return most_special([*special, *([] if any(way.place for way in special) else self.presets), *everything])
-
-    def _plainest(self, used: list[Way]) -> list[Way]:
-        """Where the program adds nothing to a constructor, that is the better name, and its hint lists the presets."""
-        plain = [way for each in self._main_constructors for way in self._found[each]]
-        plain = [way for way in plain if way.is_complete or (not used[0].is_complete and self.presets)]
-        return [next((each for each in plain if each.equals(way)), way) for way in used]
-
-    def _drop_loaders(self) -> None:
-        """A function that reads every size from a file is no rival to one that states them."""
-        if any(self._found[each] for each in self._main_constructors):
-            for function in self._found.keys() - set(self._main_constructors):
-                self._found[function] = [
-                    way
-                    for way in self._found[function]
-                    if function.name == "main" or way.uses_config or not way.is_vague
-                ]
+        self._run_constructors_and_callers()
+        self._sites = Sites(session, self._search, self._found, config_types_of(session, self._main_constructors))
 
     @cached_property
-    def presets(self) -> list[Way]:
-        takers = [each for each in self._main_constructors if config_types_of(self._session, [each])]
+    def candidates(self) -> list[Candidate]:
+        """A config outranks the program's own values, and those outrank presets and examples."""
+        if configured := [candidate for candidate in self._everything() if candidate.uses_config]:
+            return most_special(configured)
+        if used := self._sites.that_count():
+            return self._plainest(used)
+        return self._offered()
+
+    @property
+    def is_built(self) -> bool:
+        """Whether any code that may run builds the module, other than its own constructors."""
+        if self._sites.live or self._sites.may_hide_one():
+            return True
+        return not self._search.passed_through.isdisjoint(self._constructors) and any(
+            candidate.place for candidate in self._everything() if not candidate.is_blank
+        )
+
+    @cached_property
+    def presets(self) -> list[Candidate]:
+        """Its constructors, each with the configs that the crate offers ready-made."""
+        takers = [function for function in self._main_constructors if config_types_of(self._session, [function])]
         return list(presets(self._session, self._root, takers or self._constructors))
 
-    def _search(self) -> None:
+    def _everything(self) -> list[Candidate]:
+        return [candidate for built in self._found.values() for candidate in built]
+
+    def _plainest(self, used: list[Candidate]) -> list[Candidate]:
+        """Where the program adds nothing to a constructor, that is the better name, and its hint lists the presets."""
+        plain = [candidate for function in self._main_constructors for candidate in self._found[function]]
+        if used[0].is_complete or not self.presets:
+            plain = [candidate for candidate in plain if candidate.is_complete]
+        result = []
+        for site in used:
+            same = next((candidate for candidate in plain if candidate.equals(site)), None)
+            result.append(same._replace(follows_load=site.follows_load) if same else site)
+        return result
+
+    def _offered(self) -> list[Candidate]:
+        """With no site, what the constructors, the presets and the examples give."""
+        found = {function: self._without_loaders(function) for function in self._found}
+        everything = [candidate for built in found.values() for candidate in built]
+        own = {function: built for function, built in found.items() if built and not function.scope.crate.is_example}
+        special = most_special([candidate for built in own.values() for candidate in built])
+        is_program = self._sites.may_hide_one() or any(function.name == "main" for function in own)
+        is_fixed = len(self._constructors) == len(special) == 1 and special[0].is_complete
+        if is_program or is_fixed:
+            return special
+        # Where the crate passes values of its own, a preset is not what it builds.
+        passes_values = any(candidate.place for candidate in special)
+        return most_special([*special, *([] if passes_values else self.presets), *everything])
+
+    def _without_loaders(self, function: Function) -> list[Candidate]:
+        """A function that reads every size from a file is no rival to a constructor that states them."""
+        built = self._found[function]
+        has_constructor = any(self._found[constructor] for constructor in self._main_constructors)
+        if not has_constructor or function in self._main_constructors or function.name == "main":
+            return built
+        return [candidate for candidate in built if not candidate.is_vague]
+
+    def _run_constructors_and_callers(self) -> None:
         session = self._session
-        functions = functions_near(session, self._root)
-        literal = re.compile(rf"\b{re.escape(self._root.name)}\s*(::<[^{{;]*>)?\s*\{{")
         level = self._run_all(self._main_constructors, session.steps_taken + STEPS)
         last_step = session.steps_taken + _STEPS_FOR_ALL_CALLERS + len(self._constructors) * self._steps_to_build
         level += self._run_all(self._constructors, last_step)
-        inline = [
-            each for each in functions if each not in self._quarry.builders and literal.search(each.node["body"].text)
-        ]
+        others = [function for function in self._functions if function not in self._search.builders]
+        inline = [function for function in others if has_struct_literal(function, self._root.name)]
         level += self._run_all(inline, last_step)
         for _ in range(_CALLER_LEVELS):
-            level = self._run_all([each for each in functions if self._may_call_any(each, level)], last_step)
+            callers = [function for function in self._functions if self._may_call_any(function, level)]
+            level = self._run_all(callers, last_step)
 
     def _run_all(self, functions: list[Function], last_step: int) -> list[Function]:
-        """Those of them that leave something to their callers: values, or the module itself, which they may change."""
-        new = [each for each in functions if each not in self._found]
-        for function in new:
-            self._found[function] = list(self._run(function)) if self._session.steps_taken < last_step else []
-            self._quarry.callers |= {function} if self._found[function] else set()
-        builders = self._quarry.builders
-        return [each for each in new if any(each in builders or not way.is_complete for way in self._found[each])]
+        """Returns those that leave something to their callers: values, or the module itself, which they may change."""
+        unfinished = []
+        for function in functions:
+            if function in self._found:
+                continue
+            built = self._run(function) if self._session.steps_taken < last_step else []
+            self._found[function] = built
+            if not built:
+                continue
+            self._search.callers.add(function)
+            if function in self._search.builders or not all(candidate.is_complete for candidate in built):
+                unfinished.append(function)
+        return unfinished
 
-    def _run(self, function: Function) -> Iterator[Way]:
-        session, is_builder = self._session, function in self._quarry.builders
-        is_main = function in self._main_constructors or not (self._constructors or self._quarry.callers)
-        lookout = Lookout(self._quarry)
-        before, steps = session.steps_taken, STEPS if is_main else _STEPS_FOR_A_CALLER + 2 * self._steps_to_build
-        result = unwrapped(session.run(partial(call_blind, function=function), lookout, steps))
-        if lookout.sightings and is_main:
-            self._steps_to_build = max(self._steps_to_build, session.steps_taken - before)
-        elif not lookout.sightings and session.steps_taken - before >= steps:
-            self._quarry.fruitless.add(function)
-        if is_builder and isinstance(result, Unknown):
+    def _run(self, function: Function) -> list[Candidate]:
+        session = self._session
+        is_main = function in self._main_constructors or not (self._constructors or self._search.callers)
+        steps = STEPS if is_main else _STEPS_FOR_A_CALLER + 2 * self._steps_to_build
+        tracer = ConstructionTracer(self._search)
+        before = session.steps_taken
+        result = tracer.run(session, function, steps)
+        taken = session.steps_taken - before
+        if tracer.instances and is_main:
+            self._steps_to_build = max(self._steps_to_build, taken)
+        elif not tracer.instances and taken >= steps:
+            self._search.out_of_steps.add(function)
+        if function in self._search.builders and isinstance(result, Unknown):
             self.failure = self.failure or result
-        for key, (value, node) in lookout.sightings.items():
-            way = way_of(session, self._root, value)
-            way = way._replace(uses_config=lookout.used_config, loads=key in lookout.loaded)
-            yield way._replace(call=as_written(session, function)) if is_builder else way._replace(place=node.place)
+        return [self._candidate(function, tracer, instance) for instance in tracer.instances.values()]
+
+    def _rerun(self, function: Function, node: Node, decisions: tuple[Decision, ...]) -> list[Candidate]:
+        tracer = ConstructionTracer(self._search, decisions)
+        tracer.run(self._session, function, STEPS)
+        instances = [instance for instance in tracer.instances.values() if instance.node is node]
+        return [self._candidate(function, tracer, instance) for instance in instances]
+
+    def _candidate(self, function: Function, tracer: ConstructionTracer, instance: Instance) -> Candidate:
+        is_builder = function in self._search.builders
+        return candidate_of(self._session, self._root, instance.value)._replace(
+            call=as_written(self._session, function) if is_builder else None,
+            place=None if is_builder else instance.node.place,
+            uses_config=tracer.used_config,
+            follows_load=instance.follows_load,
+            constructions=tracer.constructions_of(instance.as_seen),
+            decisions=tracer.decisions,
+            questions=tracer.questions,
+            rerun=partial(self._rerun, function, instance.node),
+        )
 
     def _may_call_any(self, function: Function, callees: list[Function]) -> bool:
-        """Judged by the text alone. Running a function shows whether it really is a caller."""
-        text = function.node["body"].text
-        return any(each.name in text and self._may_call(function, text, each) for each in callees)
+        named = (callee for callee in callees if may_call(self._session, function, callee))
+        return any(self._may_mean(function, callee) for callee in named)
 
-    def _may_call(self, function: Function, text: str, callee: Function) -> bool:
-        types = self._session.types
-        if not re.search(rf"\b{re.escape(callee.name)}\b", text):
-            return False
-        if callee.owner is None or signature(types, callee).is_method:
-            # Every layer calls some `init`, but only a module that contains the root can be calling the root's.
-            built = result_type(self._session, function).head
-            return not isinstance(built, TypeDef) or "Module" not in built.derives or self._root.name in built.node.text
-        owner = types.subject(callee.owner)
-        is_sibling = function.owner is not None and types.subject(function.owner).head == owner.head
-        return owner.name in text or is_sibling or callee.name not in ("new", "default", "from")
+    def _may_mean(self, function: Function, callee: Function) -> bool:
+        """Every layer calls some `init`, but only a module that contains the root can be calling the root's."""
+        if callee.owner is not None and not signature(self._session.types, callee).is_method:
+            return True
+        built = result_type(self._session, function).head
+        if not isinstance(built, TypeDef) or "Module" not in built.derives:
+            return True
+        return self._root.name in names_in(built.node)

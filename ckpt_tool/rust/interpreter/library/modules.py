@@ -6,7 +6,6 @@ from ckpt_tool.rust.interpreter.library.registry import LIST, UNKNOWN, derives, 
 from ckpt_tool.rust.interpreter.values import Record, Value, ok
 
 _MODULES = (derives("Module"), derives("Config"), "Option", LIST, UNKNOWN, REPARAMETERIZED)
-_LOAD_IN_PLACE = ("apply", "apply_from", "load_from")
 
 
 @method(_MODULES, "fork", "to_device", "train", "valid", "no_grad", "set_require_grad", "set_require_grad_group")
@@ -18,16 +17,16 @@ def _same_module(call: Call) -> Value:
 
 @method(_MODULES, "load_record", "load_file", "try_load_record", "try_load_file")
 def _load(call: Call) -> Value:
-    call.frame.saw(call.receiver, call.node, is_loaded=True)
+    call.frame.saw(call.receiver, call.node)
     # `load_file` gave a `Result` while it took a recorder.
     gives_result = call.name.startswith("try_") or (call.name == "load_file" and len(call.arguments) != 1)
     return ok(call.receiver) if gives_result else call.receiver
 
 
 @method(_MODULES, "collect", "collect_to", "devices", "into_record", "num_params", "visit", "forward")
-@method(_MODULES, "save", "save_file", "save_into", *_LOAD_IN_PLACE)
+@method(_MODULES, "save", "save_file", "save_into", "apply", "apply_from", "load_from")
 def _leaves_shapes_alone(call: Call) -> Value | None:
-    call.frame.saw(call.receiver, call.node, is_loaded=call.name in _LOAD_IN_PLACE)
+    call.frame.saw(call.receiver, call.node)
     if not isinstance(call.receiver, Record):
         return None
     unknown = call.frame.unknown(call.node)

@@ -1,0 +1,180 @@
+"""Finds every load of a crate, with its model, its options and its file.
+
+Each function that has a loading call is run with unknown arguments. Where that leaves something to a caller, the
+callers are run in its place, and so on upwards.
+"""
+
+from functools import partial
+from pathlib import Path
+
+from ckpt_tool.burn.stores.load import Load, Reader, UnknownOption, plain_load
+from ckpt_tool.core.schema import Hole, ReasonKind, UnknownReason
+from ckpt_tool.rust.index.items import Function, TypeDef
+from ckpt_tool.rust.interpreter.session import STEPS, Session
+from ckpt_tool.rust.interpreter.values import Unknown, Value, type_of
+from ckpt_tool.rust.loads.by_hand import format_read_by, hand_written_loaders
+from ckpt_tool.rust.loads.calls import LOADING_METHODS
+from ckpt_tool.rust.loads.describing import READERS
+from ckpt_tool.rust.loads.files import LoadedFile
+from ckpt_tool.rust.loads.mentions import mentions
+from ckpt_tool.rust.model.callers import is_dead, may_call
+from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
+from ckpt_tool.rust.model.choices import split
+from ckpt_tool.rust.model.load_tracer import LoadTracer, SeenLoad
+from ckpt_tool.rust.model.watching import Decision
+from ckpt_tool.rust.syntax import Node
+
+_CALLER_LEVELS = 6
+_STEPS_FOR_ALL_CALLERS = 400_000
+_OF_ANY_TYPE = ("load_record", "try_load_record")
+"""Optimizers and schedulers have these methods too."""
+
+
+class LoadSearch:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        session.project.read_mentions((*LOADING_METHODS, *READERS, "SafeTensors", "PytorchReader"))
+        crates = session.project.crates
+        self._functions = [function for crate in crates for function in crate.functions if function.node.get("body")]
+        self._by_hand = hand_written_loaders(self._functions)
+        self._loaders: set[Function] = set()
+        self._found: dict[Function, list[tuple[SeenLoad, Candidate]]] = {}
+        self._reruns: dict[tuple[Function, tuple[Decision, ...]], LoadTracer] = {}
+        self.changed_after_loading: list[Candidate] = []
+        """What the program goes on to make of a model that it has loaded, as for fine-tuning."""
+        starts = [function for function in self._functions if _has_loading_call(function)]
+        self._run_upwards(list(dict.fromkeys([*starts, *self._by_hand])))
+        self.loads = self._without_needless([*self._outermost(), *self._unreached(starts)])
+        """One for each model, set of options and file that a loading call may have."""
+
+    def _run_upwards(self, level: list[Function]) -> None:
+        session = self._session
+        last_step = session.steps_taken + len(level) * STEPS
+        for depth in range(_CALLER_LEVELS + 1):
+            for function in level:
+                self._found[function] = self._run(function) if session.steps_taken < last_step else []
+                if self._found[function]:
+                    self._loaders.add(function)
+            if depth == 0:
+                last_step = session.steps_taken + _STEPS_FOR_ALL_CALLERS
+            callees = [function for function in level if self._leaves_values_to_callers(function)]
+            level = [function for function in self._functions if self._is_new_caller(function, callees)]
+
+    def _leaves_values_to_callers(self, function: Function) -> bool:
+        reasons = (reason for _, candidate in self._found[function] for reason in candidate.reasons())
+        return any(reason.kind is ReasonKind.ARGUMENT for reason in reasons) or any(
+            seen.load is not None and candidate.root is None and seen.load.reader is not Reader.BY_HAND
+            for seen, candidate in self._found[function]
+        )
+
+    def _is_new_caller(self, function: Function, callees: list[Function]) -> bool:
+        """A function that was run before a callee was known to load is run again."""
+        named = [callee for callee in callees if callee is not function and may_call(self._session, function, callee)]
+        entered = {callee for seen, _ in self._found.get(function, ()) for callee in seen.calls}
+        return not entered.issuperset(named)
+
+    def _run(self, function: Function) -> list[tuple[SeenLoad, Candidate]]:
+        tracer = LoadTracer(self._loaders)
+        tracer.run(self._session, function, STEPS)
+        if not function.scope.crate.is_example:
+            for value, node in tracer.changed_after_loading:
+                self.changed_after_loading.append(self._model(value)._replace(place=node.place, follows_load=True))
+        return [(seen, self._candidate(function, tracer, seen)) for seen in tracer.loads]
+
+    def _rerun(self, function: Function, node: Node, decisions: tuple[Decision, ...]) -> list[Candidate]:
+        if (function, decisions) not in self._reruns:
+            self._reruns[function, decisions] = LoadTracer(self._loaders, decisions)
+            self._reruns[function, decisions].run(self._session, function, STEPS)
+        tracer = self._reruns[function, decisions]
+        return [self._candidate(function, tracer, seen) for seen in tracer.loads if seen.node is node and seen.load]
+
+    def _candidate(self, function: Function, tracer: LoadTracer, seen: SeenLoad) -> Candidate:
+        return self._model(seen.model)._replace(
+            place=seen.node.place if len(seen.calls) <= 1 else function.node.place,
+            load=seen.load,
+            call_node=seen.node,
+            file=seen.file._replace(folders=self._working_folders(function)),
+            constructions=tracer.constructions_of(seen.model),
+            decisions=tracer.decisions,
+            questions=tracer.questions,
+            rerun=partial(self._rerun, function, seen.node),
+        )
+
+    def _model(self, value: Value) -> Candidate:
+        root = type_of(value).head
+        if isinstance(root, TypeDef) and "Module" in root.derives:
+            return candidate_of(self._session, root, value)
+        doubt = value.doubt if isinstance(value, Unknown) else UnknownReason("its type is not known")
+        return Candidate(None, value, Hole(doubt), is_complete=False)
+
+    def _working_folders(self, function: Function) -> tuple[Path, ...]:
+        """`cargo run` is typed in the package's folder or in the workspace's."""
+        project, package = self._session.project, function.scope.crate.package
+        named = project.target if project.target.is_dir() else project.target.parent
+        if package is None:
+            return (named,)
+        return tuple(dict.fromkeys([package.folder, package.workspace.folder, named]))
+
+    def _outermost(self) -> list[Candidate]:
+        """Each load as the outermost function that reaches it has it. Dead code counts only if there is no other."""
+        superseded = set()
+        for function, found in self._found.items():
+            for seen, candidate in found:
+                # An example shows one use of a library's loader. It stands for all if its sizes come from a file.
+                if not function.scope.crate.is_example or self._is_built_from_a_file(candidate):
+                    superseded |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
+        live, dead = [], []
+        for function, found in self._found.items():
+            kept = [candidate for seen, candidate in found if (function, seen.node) not in superseded and _counts(seen)]
+            if kept and is_dead(self._session, function, self._functions):
+                dead += kept
+            else:
+                live += kept
+        return distinct([part for candidate in distinct(live or dead) for part in split(candidate)])
+
+    def _is_built_from_a_file(self, candidate: Candidate) -> bool:
+        return False
+
+    def _unreached(self, starts: list[Function]) -> list[Candidate]:
+        """A store in code that could not be followed, such as a macro's, is a load of which nothing is known."""
+        reached = {seen.calls[-1] for found in self._found.values() for seen, _ in found if seen.load and seen.calls}
+        loads = []
+        for function in dict.fromkeys([*starts, *self._by_hand]):
+            if function in reached or is_dead(self._session, function, self._functions):
+                continue
+            place = function.node.place
+            why = UnknownReason(f"the loading call in `{function.name}` could not be followed", place)
+            for load in self._loads_named_in(function):
+                load = load._replace(place=place, unknown=(UnknownOption("its options", why, True),))
+                unknown = self._model(Unknown(why))
+                loads.append(unknown._replace(load=load, file=LoadedFile(None, why), call_node=function.node))
+        return loads
+
+    def _loads_named_in(self, function: Function) -> list[Load]:
+        if function in self._by_hand:
+            return [Load(Reader.BY_HAND, format_by_hand=format_read_by(function))]
+        if any(self._found[function]) and not any(seen.load is None for seen, _ in self._found[function]):
+            return []
+        burn = self._session.project.burn
+        return [plain_load(reader, burn) for name, reader in READERS.items() if mentions(function, name)]
+
+    def _without_needless(self, candidates: list[Candidate]) -> list[Candidate]:
+        """A program that loads a format through Burn may read the same format itself, for data or for debugging."""
+        loads = [candidate.load for candidate in candidates if candidate.load]
+        through_burn = {load.format for load in loads if load.reader is not Reader.BY_HAND}
+
+        def is_needless(load: Load | None) -> bool:
+            if load is None or load.reader is not Reader.BY_HAND:
+                return load is None
+            return load.format in through_burn or not self._by_hand
+
+        return [candidate for candidate in candidates if not is_needless(candidate.load)]
+
+
+def _has_loading_call(function: Function) -> bool:
+    return any(mentions(function, name) for name in LOADING_METHODS)
+
+
+def _counts(seen: SeenLoad) -> bool:
+    is_of_unknown_type = not isinstance(type_of(seen.model).head, TypeDef)
+    return seen.load is not None and not (is_of_unknown_type and seen.method in _OF_ANY_TYPE)

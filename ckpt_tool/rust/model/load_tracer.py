@@ -1,0 +1,90 @@
+"""Watches one function of the user's program for the files that it loads, and the modules that it loads them into."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from ckpt_tool.burn.stores.load import Load
+from ckpt_tool.rust.index.items import Function
+from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.interpreter.frame import Frame, is_module
+from ckpt_tool.rust.interpreter.functions import signature
+from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.values import Unknown, Value, type_of
+from ckpt_tool.rust.loads.calls import LOADING_METHODS
+from ckpt_tool.rust.loads.describing import describe
+from ckpt_tool.rust.loads.files import LoadedFile
+from ckpt_tool.rust.loads.mentions import names_in
+from ckpt_tool.rust.model.constructors import unwrapped
+from ckpt_tool.rust.model.watching import Decision, ProgramWatcher, holds_tensors, is_module_type
+from ckpt_tool.rust.syntax import Node
+
+_MOST_LOADS = 64
+_STEPS_AFTER_A_LOAD = 6000
+"""Enough to reach the next load, and to be spared what the program does with the model."""
+
+
+class SeenLoad(NamedTuple):
+    node: Node
+    method: str
+    model: Value
+    load: Load | None
+    """None if the store or the record is unknown, perhaps because a caller gives it."""
+    file: LoadedFile
+    calls: tuple[Function, ...]
+    """The functions that were running."""
+
+
+class LoadTracer(ProgramWatcher):
+    def __init__(self, loaders: Collection[Function], decisions: tuple[Decision, ...] = ()) -> None:
+        """`loaders` are the functions that are known to reach a loading call."""
+        super().__init__(decisions)
+        self._loaders = loaders
+        self.loads: list[SeenLoad] = []
+        self.changed_after_loading: list[tuple[Value, Node]] = []
+
+    def is_building(self, frame: Frame) -> bool:
+        calls = frame.run.calls
+        return any(function not in self._loaders and _returns_module(frame, function) for function in calls[1:])
+
+    def follows(self, frame: Frame, function: Function) -> bool:
+        """Only what may lead to a load or give it a value: no forward passes, and nothing run for its output."""
+        if not frame.run.calls or self.is_building(frame):
+            return True
+        if function in self._loaders or _returns_module(frame, function):
+            frame.machine.hold_back(None)
+            return True
+        declared = signature(frame.types, function)
+        changed = [parameter for parameter in declared.parameters if parameter.borrows_mutably]
+        if any(holds_tensors(parameter.type) for parameter in declared.parameters):
+            return any(is_module_type(parameter.type) for parameter in changed)
+        result = declared.returns.item if declared.returns.head == "Result" else declared.returns
+        return bool(changed) or result not in (Type(), Type("()")) or _returns_generic(function, result)
+
+    def wants_run(self, frame: Frame, closure: Node) -> bool:
+        names = LOADING_METHODS | {function.name for function in self._loaders}
+        return not self.is_building(frame) and not names.isdisjoint(names_in(closure))
+
+    def sees_load(self, call: Call, model: Value, source: Value) -> None:
+        described = describe(call, source)
+        if len(self.loads) >= _MOST_LOADS or (described is None and not isinstance(source, Unknown)):
+            return
+        load, file = described or (None, LoadedFile(None, call.frame.doubt(source, call.node)))
+        self.loads.append(SeenLoad(call.node, call.name, model, load, file, tuple(call.frame.run.calls)))
+        call.frame.machine.hold_back(None)
+        call.frame.machine.hold_back(_STEPS_AFTER_A_LOAD)
+
+    def sees(self, frame: Frame, value: Value, node: Node) -> None:
+        if not self.loads or not is_module(value := unwrapped(value)) or self.is_building(frame):
+            return
+        if any(type_of(seen.model).head is type_of(value).head for seen in self.loads):
+            self.changed_after_loading.append((value, node))
+
+
+def _returns_module(frame: Frame, function: Function) -> bool:
+    returns = signature(frame.types, function).returns
+    return is_module_type(returns.item if returns.head in ("Option", "Result") else returns)
+
+
+def _returns_generic(function: Function, result: Type) -> bool:
+    """As `impl ModuleAdapter` does, which has no type here."""
+    return result == Type() and function.node.get("return_type") is not None
