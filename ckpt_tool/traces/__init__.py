@@ -1,0 +1,1 @@
+"""Record what each module of a model takes and gives, in Burn or PyTorch, and find where two records part."""

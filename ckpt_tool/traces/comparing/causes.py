@@ -1,0 +1,212 @@
+"""Name the cause of a divergence, where the numbers show one. Each guess must explain nearly all of the difference."""
+
+import math
+from collections.abc import Callable, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ckpt_tool.tensors.numeric import Array
+from ckpt_tool.traces.comparing.alignment import relative_error
+
+_UNEXPLAINED = 0.05
+"""The share of the error that a guess may leave."""
+_SAMPLE = 4096
+_EPSILONS = (0.0, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+_FEWEST_ROWS = 3
+"""A scale and a shift for each channel fit any two rows."""
+
+
+class CauseKind(StrEnum):
+    SHAPE = "shape"
+    NON_FINITE = "non-finite"
+    ORDER = "order"
+    WEIGHTS = "weights"
+    FACTOR = "factor"
+    ACTIVATION = "activation"
+    RESIDUAL = "residual"
+    EPSILON = "epsilon"
+    SHIFT = "shift"
+    CHANNEL_SCALE = "channel-scale"
+    POSITIONS = "positions"
+
+
+class Cause(NamedTuple):
+    kind: CauseKind
+    message: str
+
+
+class Earlier(NamedTuple):
+    """A tensor from shortly before the divergence, on which both sides agree."""
+
+    description: str
+    values: Array
+
+
+class Evidence(NamedTuple):
+    source: Array
+    target: Array
+    """In the same shape."""
+    source_name: str
+    target_name: str
+    """What to call the two sides."""
+    earlier: list[Earlier]
+    """Those of the same shape, latest first."""
+    layer_input: Array | None
+    """If the divergence is the output of a single layer."""
+    noise: float
+
+    def explains(self, guess: Array, actual: Array) -> bool:
+        error = relative_error(self.source, self.target)
+        return relative_error(guess, actual) <= min(max(_UNEXPLAINED * error, 2 * self.noise), error / 2)
+
+
+def cause_in_numbers(evidence: Evidence) -> Cause | None:
+    if not (np.isfinite(evidence.source).all() and np.isfinite(evidence.target).all()):
+        name = evidence.source_name if np.isfinite(evidence.target).all() else evidence.target_name
+        return Cause(CauseKind.NON_FINITE, f"In {name} it has NaN or infinite values.")
+    guesses = (_activation, _residual, _epsilon, _factor, _shift, _channel_scale, _positions)
+    return next(filter(None, (guess(evidence) for guess in guesses)), None)
+
+
+def _sigmoid(x: Array) -> Array:
+    result: Array = 0.5 + 0.5 * np.tanh(x / 2)
+    return result
+
+
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "no activation": lambda x: x,
+    "ReLU": lambda x: np.maximum(x, 0),
+    "ReLU6": lambda x: np.clip(x, 0, 6),
+    "squared ReLU": lambda x: np.square(np.maximum(x, 0)),
+    "leaky ReLU": lambda x: np.maximum(x, 0.01 * x),
+    "ELU": lambda x: np.where(x > 0, x, np.expm1(x)),
+    "exact GELU": lambda x: x / 2 * (1 + np.vectorize(math.erf)(x / math.sqrt(2))),
+    "GELU's tanh approximation": lambda x: x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))),
+    "quick GELU": lambda x: x * _sigmoid(1.702 * x),
+    "SiLU": lambda x: x * _sigmoid(x),
+    "hard swish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
+    "Mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
+    "sigmoid": _sigmoid,
+    "tanh": np.tanh,
+}
+
+
+def _activation(evidence: Evidence) -> Cause | None:
+    chosen = np.random.default_rng(0).integers(evidence.target.size, size=_SAMPLE)
+    source, target = evidence.source.ravel()[chosen], evidence.target.ravel()[chosen]
+    candidates = list(_activated([Earlier(name, values.ravel()[chosen]) for name, values in evidence.earlier[:2]]))
+    if not candidates:
+        return None
+    in_source = min(candidates, key=lambda candidate: relative_error(candidate.values, source))
+    in_target = min(candidates, key=lambda candidate: relative_error(candidate.values, target))
+    if not (evidence.explains(in_source.values, source) and evidence.explains(in_target.values, target)):
+        return None
+    sides = f"{evidence.source_name} applies {in_source.description}, and {evidence.target_name}"
+    return Cause(CauseKind.ACTIVATION, f"{sides} {in_target.description}.")
+
+
+def _activated(earlier: list[Earlier]) -> Iterator[Earlier]:
+    """Each activation of the last tensor, and of either of the last two as the gate of the other."""
+    for name, function in _ACTIVATIONS.items():
+        if earlier:
+            yield Earlier(name, function(earlier[0].values))
+        if len(earlier) == 2:
+            for gate, gated in (earlier, earlier[::-1]):
+                yield Earlier(f"{name} to {gate.description}", function(gate.values) * gated.values)
+
+
+def _residual(evidence: Evidence) -> Cause | None:
+    sides = ((evidence.source_name, evidence.target_name, 1), (evidence.target_name, evidence.source_name, -1))
+    for description, values in evidence.earlier:
+        for adding, lacking, sign in sides:
+            if evidence.explains(evidence.target + sign * values, evidence.source):
+                return Cause(CauseKind.RESIDUAL, f"{adding} adds {description} here, and {lacking} does not.")
+    return None
+
+
+def _epsilon(evidence: Evidence) -> Cause | None:
+    """A norm's output is its normalised input, scaled and shifted by channel. One epsilon makes that fit best."""
+    given = evidence.layer_input
+    if given is None or given.shape != evidence.target.shape or len(_rows(given)) < _FEWEST_ROWS:
+        return None
+    rows = _rows(given)
+    for centred in (rows - rows.mean(axis=1, keepdims=True), rows):
+        variance = np.square(centred).mean(axis=1, keepdims=True)
+        normalised = {epsilon: centred / np.sqrt(variance + epsilon) for epsilon in _EPSILONS}
+        in_source = min(_EPSILONS, key=lambda epsilon: _misfit(normalised[epsilon], _rows(evidence.source)))
+        in_target = min(_EPSILONS, key=lambda epsilon: _misfit(normalised[epsilon], _rows(evidence.target)))
+        slope, shift = _fit(normalised[in_source], _rows(evidence.source))
+        if in_source != in_target and evidence.explains(slope * normalised[in_target] + shift, _rows(evidence.target)):
+            sides = f"{_epsilon_text(in_source)} in {evidence.source_name}, and {_epsilon_text(in_target)}"
+            return Cause(CauseKind.EPSILON, f"Its epsilon is {sides} in {evidence.target_name}.")
+    return None
+
+
+def _epsilon_text(epsilon: float) -> str:
+    return f"about {epsilon:.0e}" if epsilon else "too small to show"
+
+
+def _rows(values: Array) -> Array:
+    return values.reshape(-1, values.shape[-1] if values.ndim else 1)
+
+
+def _fit(given: Array, wanted: Array) -> tuple[Array, Array]:
+    """For each column, the slope and the shift that take `given` nearest to `wanted`."""
+    centred = given - given.mean(axis=0)
+    slope = np.nan_to_num((centred * wanted).sum(axis=0) / np.square(centred).sum(axis=0))
+    return slope, wanted.mean(axis=0) - slope * given.mean(axis=0)
+
+
+def _misfit(given: Array, wanted: Array) -> float:
+    slope, shift = _fit(given, wanted)
+    return relative_error(slope * given + shift, wanted)
+
+
+def _factor(evidence: Evidence) -> Cause | None:
+    factor = float((evidence.source * evidence.target).sum() / np.square(evidence.source).sum())
+    if not evidence.explains(factor * evidence.source, evidence.target):
+        return None
+    inverse = f", or 1/{1 / factor:.6g}," if 0 < factor < 0.9 else ""
+    message = f"In {evidence.target_name} it is {factor:.6g}{inverse} times what it is in {evidence.source_name}."
+    return Cause(CauseKind.FACTOR, message)
+
+
+def _by_channel(evidence: Evidence) -> Iterator[tuple[Array, Array]]:
+    """Both sides with channels as columns. Those are the last axis, or for a convolution the second."""
+    for axis in (-1, 1) if evidence.target.ndim > 2 else (-1,):
+        source, target = (_rows(np.moveaxis(np.atleast_1d(side), axis, -1)) for side in evidence[:2])
+        if len(source) >= _FEWEST_ROWS:
+            yield source, target
+
+
+def _shift(evidence: Evidence) -> Cause | None:
+    offset = float((evidence.target - evidence.source).mean())
+    if evidence.explains(evidence.source + offset, evidence.target):
+        return Cause(CauseKind.SHIFT, f"In {evidence.target_name} every value is off by {offset:.6g}.")
+    for source, target in _by_channel(evidence):
+        if evidence.explains(source + (target - source).mean(axis=0), target):
+            return Cause(CauseKind.SHIFT, "Each channel is off by a constant, as with a missing or wrong bias.")
+    return None
+
+
+def _channel_scale(evidence: Evidence) -> Cause | None:
+    for source, target in _by_channel(evidence):
+        slope, shift = _fit(source, target)
+        if evidence.explains(slope * source + shift, target):
+            message = "Each channel is scaled and shifted, as by a norm with another epsilon or other statistics."
+            return Cause(CauseKind.CHANNEL_SCALE, message)
+    return None
+
+
+def _positions(evidence: Evidence) -> Cause | None:
+    """In `[batch, position, channel]`. Causal attention mixes nothing into the first, and hides nothing from the last."""
+    if evidence.target.ndim != 3 or evidence.target.shape[1] < _FEWEST_ROWS:
+        return None
+    if evidence.explains(evidence.source[:, 0], evidence.target[:, 0]):
+        message = "Only later positions differ, as with other attention scores: check the heads, scale and rotary encoding."
+        return Cause(CauseKind.POSITIONS, message)
+    if evidence.explains(evidence.source[:, -1], evidence.target[:, -1]):
+        return Cause(CauseKind.POSITIONS, "The last position agrees, as when only one side has a causal mask.")
+    return None

@@ -1,0 +1,132 @@
+"""Describe the first divergence: where it is, what came just before it, and its cause if that shows."""
+
+import math
+from typing import Any, NamedTuple
+
+from ckpt_tool.core.wording import shape_text, some
+from ckpt_tool.traces.comparing.alignment import relative_error
+from ckpt_tool.traces.comparing.causes import Cause, CauseKind, Earlier, Evidence, cause_in_numbers
+from ckpt_tool.traces.comparing.judging import Judged
+from ckpt_tool.traces.comparing.points import Measurer, Point, Side, array_of, is_float
+from ckpt_tool.traces.comparing.weights import Side as WeightSide
+from ckpt_tool.traces.comparing.weights import WeightMatch
+from ckpt_tool.traces.trace import Call, Trace
+
+_MOST_EARLIER = 12
+_UNRELATED = 0.5
+_FRAMEWORKS = {"burn": "Burn", "pytorch": "PyTorch"}
+
+
+class Divergence(NamedTuple):
+    call: Call
+    source_call: Call
+    side: Side
+    error: float | None
+    """None if the shapes do not fit, or only one side is finite."""
+    noise: float
+    """The largest error before it."""
+    after: tuple[Call, Side] | None
+    """The last point that agrees."""
+    is_models_input: bool
+    cause: Cause | None
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether it arose inside this module, rather than on the way to it."""
+        return self.side == "output"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "module": self.call.module,
+            "source_module": self.source_call.module,
+            "side": self.side,
+            "error": self.error,
+            "file": self.call.file,
+            "line": self.call.line,
+            "noise": self.noise,
+            "after": self.after and self.after[0].module,
+            "cause": self.cause and self.cause.kind,
+        }
+
+
+def describe(judged: list[Judged], first: int, measurer: Measurer, match: WeightMatch) -> Divergence:
+    point, noise = judged[first].point, judged[first].noise
+    before = [entry.point for entry in judged[:first]]
+    calls = measurer.target.calls
+    return Divergence(
+        calls[point.call],
+        measurer.source.calls[point.source_call],
+        point.side,
+        _error_as_it_stands(judged[first], measurer),
+        noise,
+        (calls[before[-1].call], before[-1].side) if before else None,
+        point.side == "input" and not before,
+        _cause(judged[first], before, measurer, match),
+    )
+
+
+def _error_as_it_stands(judged: Judged, measurer: Measurer) -> float | None:
+    """If the order is what is wrong, the error is that of the order as it is."""
+    point = judged.point
+    if judged.is_scrambled:
+        source, target = measurer.source.tensors[point.source_tensor], measurer.target.tensors[point.target_tensor]
+        return relative_error(array_of(source).ravel(), array_of(target).ravel())
+    return point.error if math.isfinite(point.error) else None
+
+
+def side_names(source: Trace, target: Trace) -> tuple[str, str]:
+    if source.framework == target.framework:
+        return source.location, target.location
+    return _FRAMEWORKS.get(source.framework, source.framework), _FRAMEWORKS.get(target.framework, target.framework)
+
+
+def _cause(judged: Judged, before: list[Point], measurer: Measurer, match: WeightMatch) -> Cause | None:
+    point, source, target = judged.point, measurer.source, measurer.target
+    source_name, target_name = side_names(source, target)
+    aligned = measurer.aligned(point)
+    if aligned is None:
+        in_source = shape_text(source.tensors[point.source_tensor].shape)
+        in_target = shape_text(target.tensors[point.target_tensor].shape)
+        return Cause(CauseKind.SHAPE, f"Its shape is {in_source} in {source_name}, and {in_target} in {target_name}.")
+    if judged.is_scrambled:
+        return Cause(CauseKind.ORDER, "It has the same values in another order, as after a wrong reshape or transpose.")
+    if not is_float(target.tensors[point.target_tensor].dtype):
+        return None
+    follows_own_input = point.side == "output" and bool(before) and before[-1].call == point.call
+    if follows_own_input and (cause := _other_weights(point, measurer, match)):
+        return cause
+    layer_input = array_of(target.tensors[before[-1].target_tensor]) if follows_own_input else None
+    earlier = _earlier(before, aligned.target.shape, target)
+    evidence = Evidence(aligned.source, aligned.target, source_name, target_name, earlier, layer_input, judged.noise)
+    cause = cause_in_numbers(evidence)
+    if cause is None and follows_own_input and point.counterpart.is_same_layer and point.error > _UNRELATED:
+        message = "Its weights have the same values, so they may be transposed or reordered, or a setting differs."
+        return Cause(CauseKind.WEIGHTS, message)
+    return cause
+
+
+def _other_weights(point: Point, measurer: Measurer, match: WeightMatch) -> Cause | None:
+    source_name, target_name = side_names(measurer.source, measurer.target)
+    if names := _without_equal(measurer.target.calls[point.call], match.target, match):
+        return Cause(CauseKind.WEIGHTS, f"{source_name} has no weight with the values of {some(names)}. Was it loaded?")
+    if names := _without_equal(measurer.source.calls[point.source_call], match.source, match):
+        return Cause(CauseKind.WEIGHTS, f"{target_name} has no weight with the values of {some(names)}. Was it loaded?")
+    return None
+
+
+def _without_equal(call: Call, side: WeightSide, match: WeightMatch) -> list[str]:
+    unmatched = set(side.unmatched())
+    held = [number for number in call.weights if number in unmatched or side.groups.get(number) in match.different]
+    return [side.weights[number].name for number in held]
+
+
+def _earlier(before: list[Point], shape: tuple[int, ...], target: Trace) -> list[Earlier]:
+    """Named after the first point at which each was seen."""
+    described: dict[str, str] = {}
+    for point in before:
+        tensor = target.tensors[point.target_tensor]
+        if tensor.shape == shape and is_float(tensor.dtype):
+            description = described.pop(point.target_tensor, f"the {point.side} of {target.calls[point.call].name}")
+            described[point.target_tensor] = description
+    latest = list(described)[-_MOST_EARLIER:]
+    return [Earlier(described[name], array_of(target.tensors[name])) for name in reversed(latest)]

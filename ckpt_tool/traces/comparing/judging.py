@@ -1,0 +1,120 @@
+"""Which error is a divergence.
+
+Rounding errors grow slowly with depth, and a fault makes them jump. So a point differs if its error is several times
+the largest that has been accepted so far, and more than its dtype explains. A fixed threshold would have to be above
+the noise of the last layer, and would miss a wrong epsilon in the first.
+"""
+
+from typing import NamedTuple
+
+from ckpt_tool.core.dtype import DType
+from ckpt_tool.traces.comparing.alignment import Layout
+from ckpt_tool.traces.comparing.points import Point, is_float
+from ckpt_tool.traces.trace import Trace
+
+_GROWTH = 8
+_ROUNDOFFS = {DType.F64: 2.0**-53, DType.F32: 2.0**-24, DType.F16: 2.0**-11, DType.BF16: 2.0**-8}
+_ROUNDOFF_OF_8_BITS = 2.0**-4
+_FULL_PRECISION_FLOOR = 32
+"""In roundoffs. Long sums are rounded at each step, and each library adds in its own order."""
+_HALF_PRECISION_FLOOR = 6
+"""Those sums are kept in F32, and rounded once."""
+_SURELY_WRONG = 0.25
+"""No growth, however slow, makes this much into noise."""
+_SAME_QUANTITY = 1e-3
+"""Two tensors this close are not different steps of the model."""
+_RUINED = 0.1
+_OTHER_ORDERS = (Layout.REORDERED, Layout.TRANSPOSED)
+
+
+class Judged(NamedTuple):
+    point: Point
+    agrees: bool
+    noise: float
+    """The largest error that was accepted before it."""
+    is_scrambled: bool = False
+    """The values agree, and it is their order that is wrong."""
+
+
+def judge(points: list[Point], source: Trace, target: Trace, roundoff: float, rtol: float | None) -> list[Judged]:
+    """`roundoff` is what a cast of the weights left in them."""
+    judged = []
+    noise = 0.0
+    for point in points:
+        dtypes = (source.tensors[point.source_tensor].dtype, target.tensors[point.target_tensor].dtype)
+        if not is_float(dtypes[0]):
+            limit = 0.0
+        elif rtol is not None:
+            limit = rtol
+        else:
+            roundoff = max(roundoff, *(_ROUNDOFFS.get(dtype, _ROUNDOFF_OF_8_BITS) for dtype in dtypes))
+            limit = min(max(_floor(roundoff), _GROWTH * noise), _SURELY_WRONG)
+        agrees = point.error <= limit
+        # Inside a model the next layer's weights may make up for another order. Nothing does so for its result.
+        if agrees and point.layout is Layout.REORDERED and _is_result(point, target):
+            judged.append(Judged(point, False, noise, is_scrambled=True))
+            continue
+        judged.append(Judged(point, agrees, noise))
+        if agrees:
+            noise = max(noise, point.error)
+    return _with_scrambled_inputs(judged)
+
+
+def _with_scrambled_inputs(judged: list[Judged]) -> list[Judged]:
+    """The right values in another order are a right input only if the output shows that the module expects them so."""
+    outputs = (entry for entry in judged if entry.point.side == "output" and entry.point.is_main)
+    ruined = {entry.point.call for entry in outputs if not entry.agrees and entry.point.error > _RUINED}
+    for number, entry in enumerate(judged):
+        is_moved = entry.agrees and entry.point.side == "input" and entry.point.layout in _OTHER_ORDERS
+        if is_moved and entry.point.call in ruined and entry.point.counterpart.is_same_layer:
+            judged[number] = entry._replace(agrees=False, is_scrambled=True)
+    return judged
+
+
+def _floor(roundoff: float) -> float:
+    is_half = roundoff >= _ROUNDOFFS[DType.F16]
+    return roundoff * (_HALF_PRECISION_FLOOR if is_half else _FULL_PRECISION_FLOOR)
+
+
+def _is_result(point: Point, target: Trace) -> bool:
+    return point.side == "output" and not target.calls[point.call].module
+
+
+def without_other_boundaries(judged: list[Judged], target: Trace) -> list[Judged]:
+    """Leave out the mismatches that later points show to be harmless.
+
+    A port's attention module may add the residual that PyTorch's leaves to its caller. Its output is then another
+    tensor, though nothing is wrong, and what follows agrees again.
+    """
+    outputs = (entry for entry in judged if entry.point.side == "output" and entry.point.is_main)
+    agreeing_calls = {entry.point.call for entry in outputs if entry.agrees}
+    last_new_input = _last_new_input_that_agrees(judged, target)
+    kept = []
+    for number, entry in enumerate(judged):
+        point = entry.point
+        is_made_good = not agreeing_calls.isdisjoint(_calls_that_end_later(point, target))
+        if not point.counterpart.is_same_layer and number < last_new_input:
+            is_made_good = True
+        is_slightly_off = point.error < _SAME_QUANTITY and not entry.is_scrambled
+        if entry.agrees or is_slightly_off or not is_made_good:
+            kept.append(entry)
+    return kept
+
+
+def _calls_that_end_later(point: Point, target: Trace) -> list[int]:
+    around = target.ancestors(point.call)
+    is_side_result = not point.is_main and not _is_result(point, target)
+    return [*around, point.call] if point.side == "input" or is_side_result else around
+
+
+def _last_new_input_that_agrees(judged: list[Judged], target: Trace) -> int:
+    """An input that an earlier call took too, as keys share theirs with queries, says nothing of what came between."""
+    last = -1
+    seen = set()
+    for number, entry in enumerate(judged):
+        tensor = entry.point.target_tensor
+        if entry.point.side == "input" and tensor not in seen:
+            seen.add(tensor)
+            if entry.agrees and is_float(target.tensors[tensor].dtype):
+                last = number
+    return last

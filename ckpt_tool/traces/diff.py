@@ -1,0 +1,133 @@
+"""Compare two traces, and report the first point at which they part."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.finding import Code, Finding, finding
+from ckpt_tool.core.tensor import Tensor
+from ckpt_tool.core.wording import plural, some
+from ckpt_tool.rules.apply import apply_rules
+from ckpt_tool.rules.model import Regex, Rename, RuleSet
+from ckpt_tool.traces.comparing.divergence import Divergence, describe
+from ckpt_tool.traces.comparing.judging import judge, without_other_boundaries
+from ckpt_tool.traces.comparing.pairing import pair_calls
+from ckpt_tool.traces.comparing.points import Measurer
+from ckpt_tool.traces.comparing.weights import WeightMatch
+from ckpt_tool.traces.inspect import why_it_ends_early
+from ckpt_tool.traces.results import TraceDiff
+from ckpt_tool.traces.trace import Call, Ending, Trace
+from ckpt_tool.weights.options import VerdictOptions
+
+
+def diff_traces(source: Trace, target: Trace, rule_sets: list[RuleSet], options: VerdictOptions) -> TraceDiff:
+    """The rules only help to pair modules whose weights do not."""
+    renamed = _renamed(source, rule_sets)
+    with np.errstate(all="ignore"):
+        match = WeightMatch(source.weights, target.weights, renamed)
+        pairs = pair_calls(source, target, match, renamed)
+        ignored = _ignored(source, options), _ignored(target, options)
+        wanted = {call: pair for call, pair in pairs.items() if call not in ignored[1] and pair.inputs[0] not in ignored[0]}
+        measurer = Measurer(source, target)
+        judged = judge(list(measurer.points(wanted)), source, target, match.roundoff, options.tolerance)
+        judged = without_other_boundaries(judged, target)
+        report = TraceDiff(source=source, target=target, points=judged)
+        first = next((number for number, entry in enumerate(judged) if not entry.agrees), None)
+        if first is not None:
+            report.first_divergence = describe(judged, first, measurer, match)
+    report.unpaired = [target.calls[position] for position in _layers(target) if position not in pairs]
+    if report.first_divergence:
+        report.findings.append(_outputs_differ(report.first_divergence))
+    else:
+        report.findings += _reasons_for_doubt(report)
+        report.notes += _what_was_not_compared(report, ignored[1])
+    return report
+
+
+def _renamed(source: Trace, rule_sets: list[RuleSet]) -> Mapping[str, str]:
+    """What the rules call SOURCE's weights and modules. A trace has no weights for other rules to work on."""
+    if not rule_sets:
+        return {}
+    names = [weight.name for weight in source.weights] + [f"{call.module}.call" for call in source.calls if call.module]
+    stand_in = Checkpoint(source.location, None, dict.fromkeys(names, Tensor((1,), DType.F32)), has_data=False)
+    renames = tuple(rule for rule_set in rule_sets for rule in rule_set.rules if isinstance(rule, Rename | Regex))
+    origins = apply_rules(stand_in, [RuleSet(renames)]).origins
+    return {origin.sources[0].removesuffix(".call"): name.removesuffix(".call") for name, origin in origins.items()}
+
+
+def _ignored(trace: Trace, options: VerdictOptions) -> set[int]:
+    patterns = options.ignored
+    return {position for position, call in enumerate(trace.calls) if patterns.matches(call.module)}
+
+
+def _layers(trace: Trace) -> list[int]:
+    parents = {call.parent for call in trace.calls}
+    return [position for position, call in enumerate(trace.calls) if call.weights and position not in parents]
+
+
+def _outputs_differ(divergence: Divergence) -> Finding:
+    call = divergence.call
+    amount = "" if divergence.error is None else f" by {divergence.error:.1e}"
+    if divergence.is_models_input:
+        message = f"The two models were given different inputs: that of {_both_names(divergence)} differs{amount}"
+    else:
+        message = f"The {divergence.side} of {_both_names(divergence)} differs{amount}"
+    lines = [_where_to_look(divergence)]
+    if divergence.cause:
+        lines.append(divergence.cause.message)
+    found = finding(Code.OUTPUTS_DIFFER, message, names=[call.module], place=call.place, hint="\n".join(lines))
+    return found._replace(tabled=True)
+
+
+def _both_names(divergence: Divergence) -> str:
+    name, source_name = divergence.call.name, divergence.source_call.name
+    return name if name == source_name else f"{name} ({source_name})"
+
+
+def _where_to_look(divergence: Divergence) -> str:
+    if divergence.is_models_input:
+        return "Give both the same input, and record them again."
+    if divergence.after is None:
+        return "Nothing before it could be compared."
+    last, side = divergence.after
+    agreement = f"All before it agrees to {divergence.noise:.1e}" if divergence.noise else "All before it is identical"
+    if last is divergence.call:
+        return f"{agreement}, its input too, so look inside {last.name}."
+    step = f"after {last.name}" if side == "output" else f"at the start of {last.name}"
+    if divergence.is_inside and side == "output":
+        return f"{agreement}, so look inside {divergence.call.name}, at what happens {step}."
+    return f"{agreement}, so look at what happens {step}."
+
+
+def _reasons_for_doubt(report: TraceDiff) -> list[Finding]:
+    """No divergence is a pass only if the models were compared to their ends."""
+    findings = []
+    for trace in (report.source, report.target):
+        if trace.ending is not Ending.COMPLETE:
+            what, advice = why_it_ends_early(trace)
+            findings.append(finding(Code.UNCHECKED, what, hint=advice))
+    if not any(entry.point.side == "output" for entry in report.points) and not findings:
+        hint = "Check that both load the same weights. If they do not, pair the modules with --rename or a rules file."
+        findings.append(finding(Code.UNCHECKED, "no call's output could be compared", hint=hint))
+    return findings
+
+
+def _what_was_not_compared(report: TraceDiff, ignored: set[int]) -> list[str]:
+    notes = []
+    compared = {entry.point.call for entry in report.points if entry.point.side == "output"} | ignored
+    results = [call for position, call in enumerate(report.target.calls) if not call.module and position not in compared]
+    if compared and results and results[0].outputs is not None:
+        notes.append(_result_not_compared(results[0]))
+    if compared and report.unpaired:
+        names = list(dict.fromkeys(call.name for call in report.unpaired))
+        notes.append(f"{report.source.location} has no counterpart of {plural(len(names), 'layer')}: {some(names)}.")
+    return notes
+
+
+def _result_not_compared(model: Call) -> str:
+    return (
+        f"What {model.name} returns has no counterpart of its shape, so its last steps were not compared. "
+        "Have both models return the same thing."
+    )
