@@ -2,7 +2,17 @@
 
 from typing import Any
 
-_LISTS_OF_OBJECTS = {"findings", "mismatched", "unchecked", "unreadable", "results", "epochs", "changes"}
+_LISTS_OF_OBJECTS = {
+    "findings",
+    "mismatched",
+    "unchecked",
+    "unreadable",
+    "results",
+    "epochs",
+    "changes",
+    "calls",
+    "points",
+}
 _MAPS_OF_OBJECTS = {"tensors", "suggestions", "values"}
 _ONLY_WITH_VALUES = dict.fromkeys(["stats", "hash", "values"])
 
@@ -47,7 +57,7 @@ def _wrapped(key: str, value: Any) -> Any:
         return [Answer(item) if isinstance(item, dict) else item for item in value]
     if key in _MAPS_OF_OBJECTS and isinstance(value, dict):
         return {name: Answer(item) if isinstance(item, dict) else item for name, item in value.items()}
-    return Answer(value) if key in ("stats", "against") and isinstance(value, dict) else value
+    return Answer(value) if key in ("stats", "against", "first_divergence") and isinstance(value, dict) else value
 
 
 class FindingResult(Answer):
@@ -107,6 +117,8 @@ class DiffResult(_Result):
     suggestions: dict[str, SuggestionResult]
     commands: list[str]
     values: dict[str, Any] | None
+    first_divergence: Any
+    """Only where two traces were compared."""
 
 
 class CheckResult(_Result):
@@ -120,3 +132,12 @@ class RemapResult(_Result):
     tensors: dict[str, Any]
     dropped: dict[str, str]
     against: DiffResult | None
+
+
+class TraceResult(_Result):
+    ok: bool
+    out: str
+    status: int
+    ending: str
+    calls: list[Any]
+    skipped: list[Any]

@@ -10,9 +10,10 @@ from ckpt_tool.formats.detect import open_checkpoint, read_any
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.storage.locations import is_remote, shown
 from ckpt_tool.storage.stores import open_store
+from ckpt_tool.traces.trace import Trace, is_trace, read_trace
 from ckpt_tool.weights.request import ConfigFile, Crate, Weights
 
-Source = Checkpoint | Crate | ConfigFile | Run
+Source = Checkpoint | Crate | ConfigFile | Run | Trace
 """A manifest counts as a checkpoint."""
 
 
@@ -28,7 +29,7 @@ def open_source(location: str, options: Options) -> Source:
     store = open_store(location)
     found = read_any(store)
     if isinstance(found, Checkpoint):
-        return found
+        return read_trace(found) if is_trace(found) else found
     if found == "config":
         return ConfigFile(location)
     if is_remote(location):
@@ -39,6 +40,8 @@ def open_source(location: str, options: Options) -> Source:
 def open_file_or_crate(location: str, options: Options) -> Weights | ConfigFile:
     """As `open_source`, but a run's newest model stands for the run."""
     source = open_source(location, options)
+    if isinstance(source, Trace):
+        raise not_a_checkpoint(source)
     if not isinstance(source, Run):
         return source
     from ckpt_tool.runs.model import newest_model
@@ -53,6 +56,11 @@ def open_weights(location: str, options: Options) -> Weights:
         hint = "Name a checkpoint, a manifest or a crate. A model's config goes after --config."
         raise CkptError("this is a config, which holds no tensors", hint=hint, place=Place(shown(location)))
     return source
+
+
+def not_a_checkpoint(trace: Trace) -> CkptError:
+    hint = "`ckpt inspect` lists its calls, and `ckpt diff` compares it with another trace."
+    return CkptError("this is a trace, which holds no weights", hint=hint, place=Place(trace.location))
 
 
 def _is_config_section(location: str) -> bool:

@@ -27,6 +27,7 @@ class Code(StrEnum):
     NON_FINITE = "non-finite"
     INDEX_OUT_OF_RANGE = "index-out-of-range"
     VALUES_DIFFER = "values-differ"
+    OUTPUTS_DIFFER = "outputs-differ"
     MISSING_FIELD = "missing-field"
     WRONG_TYPE = "wrong-type"
     INVALID_CONFIG = "invalid-config"

@@ -12,3 +12,5 @@ RANK = 32
 BURN_TENSORS = 100_000
 BURN_TENSOR_BYTES = 10 * GIB
 BURN_FILE_BYTES = 100 * GIB
+TRACE_MIB = 1024
+"""The default cap on a trace."""

@@ -19,6 +19,9 @@ _VIEWS = {
     "ConfigRemap": "configs",
     "RunListing": "runs",
     "RunRemap": "runs",
+    "Recorded": "traces",
+    "TraceListing": "traces",
+    "TraceDiff": "traces",
     "Explanation": "explain",
 }
 

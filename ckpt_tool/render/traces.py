@@ -118,7 +118,11 @@ def _draw_points(report: TraceDiff, page: Page) -> None:
     for entry in report.points:
         point = entry.point
         mark = ("✓", "green") if entry.agrees else ("✗", "red")
-        names = [report.target.calls[point.call].name, point.side, (report.source.calls[point.source_call].name, "dim")]
+        names: list[Cell] = [
+            report.target.calls[point.call].name,
+            point.side,
+            (report.source.calls[point.source_call].name, "dim"),
+        ]
         layout = "" if point.layout == "same" else point.layout or "another shape"
         rows.append([mark, (f"{point.error:.1e}", "cyan"), *names, (layout, "dim")])
     page.table(rows)

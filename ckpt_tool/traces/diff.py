@@ -29,7 +29,9 @@ def diff_traces(source: Trace, target: Trace, rule_sets: list[RuleSet], options:
         match = WeightMatch(source.weights, target.weights, renamed)
         pairs = pair_calls(source, target, match, renamed)
         ignored = _ignored(source, options), _ignored(target, options)
-        wanted = {call: pair for call, pair in pairs.items() if call not in ignored[1] and pair.inputs[0] not in ignored[0]}
+        wanted = {
+            call: pair for call, pair in pairs.items() if call not in ignored[1] and pair.inputs[0] not in ignored[0]
+        }
         measurer = Measurer(source, target)
         judged = judge(list(measurer.points(wanted)), source, target, match.roundoff, options.tolerance)
         judged = without_other_boundaries(judged, target)
@@ -59,7 +61,7 @@ def _renamed(source: Trace, rule_sets: list[RuleSet]) -> Mapping[str, str]:
 
 def _ignored(trace: Trace, options: VerdictOptions) -> set[int]:
     patterns = options.ignored
-    return {position for position, call in enumerate(trace.calls) if patterns.matches(call.module)}
+    return {position for position, call in enumerate(trace.calls) if call.module in patterns}
 
 
 def _layers(trace: Trace) -> list[int]:
@@ -117,7 +119,9 @@ def _reasons_for_doubt(report: TraceDiff) -> list[Finding]:
 def _what_was_not_compared(report: TraceDiff, ignored: set[int]) -> list[str]:
     notes = []
     compared = {entry.point.call for entry in report.points if entry.point.side == "output"} | ignored
-    results = [call for position, call in enumerate(report.target.calls) if not call.module and position not in compared]
+    results = [
+        call for position, call in enumerate(report.target.calls) if not call.module and position not in compared
+    ]
     if compared and results and results[0].outputs is not None:
         notes.append(_result_not_compared(results[0]))
     if compared and report.unpaired:

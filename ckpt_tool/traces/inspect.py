@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ckpt_tool.core.finding import Place
-from ckpt_tool.core.pattern import Pattern
+from ckpt_tool.core.pattern import Pattern, PatternSet, nearest
 from ckpt_tool.traces.results import TraceListing
 from ckpt_tool.traces.trace import Ending, Trace
 
@@ -12,11 +12,13 @@ _MOST_SKIPPED = 10
 
 def inspect_trace(trace: Trace, patterns: Sequence[str], *, values: bool) -> TraceListing:
     """The calls of the modules that the patterns match, or all. `values` adds each tensor's statistics."""
-    shown = list(range(len(trace.calls)))
-    if patterns:
-        chosen = chosen_modules(trace, patterns)
-        shown = [position for position in shown if trace.calls[position].module in chosen]
+    chosen = PatternSet(map(Pattern, patterns))
+    shown = [position for position, call in enumerate(trace.calls) if not patterns or call.module in chosen]
     listing = TraceListing(trace=trace, shown=shown, notes=notes_on(trace))
+    modules = {call.module for call in trace.calls}
+    for text in patterns:
+        if not any(map(Pattern(text).match, modules)):
+            listing.notes.append(f"'{text}' matches nothing. {nearest(text, modules) or ''}".strip())
     if values:
         from ckpt_tool.tensors.values import measure
 

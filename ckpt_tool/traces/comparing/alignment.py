@@ -130,5 +130,7 @@ def _nearest_channels(offered: Array, wanted: Array, axis: int) -> Array | None:
     directions = np.random.default_rng(0).standard_normal((rows, _PROJECTIONS))
     offers, wants = (np.moveaxis(values, axis, 0).reshape(-1, rows) @ directions for values in (offered, wanted))
     lengths = np.square(offers).sum(axis=1)
-    nearest = [(lengths - 2 * block @ offers.T).argmin(axis=1) for block in np.array_split(wants, len(wants) // 256 + 1)]
+    nearest = [
+        (lengths - 2 * block @ offers.T).argmin(axis=1) for block in np.array_split(wants, len(wants) // 256 + 1)
+    ]
     return offered.take(np.concatenate(nearest), axis)

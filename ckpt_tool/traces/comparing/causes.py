@@ -201,11 +201,13 @@ def _channel_scale(evidence: Evidence) -> Cause | None:
 
 
 def _positions(evidence: Evidence) -> Cause | None:
-    """In `[batch, position, channel]`. Causal attention mixes nothing into the first, and hides nothing from the last."""
+    """Causal attention mixes nothing into the first position, and hides nothing from the last."""
     if evidence.target.ndim != 3 or evidence.target.shape[1] < _FEWEST_ROWS:
         return None
     if evidence.explains(evidence.source[:, 0], evidence.target[:, 0]):
-        message = "Only later positions differ, as with other attention scores: check the heads, scale and rotary encoding."
+        message = (
+            "Only later positions differ, as with other attention scores: check the heads, scale and rotary encoding."
+        )
         return Cause(CauseKind.POSITIONS, message)
     if evidence.explains(evidence.source[:, -1], evidence.target[:, -1]):
         return Cause(CauseKind.POSITIONS, "The last position agrees, as when only one side has a causal mask.")

@@ -135,4 +135,6 @@ def _rank(point: Point) -> tuple[bool, float]:
 
 def _comparable(trace: Trace, position: int, side: Side) -> list[str]:
     names = dict.fromkeys(value.tensor for value in values_at(trace.calls[position], side))
-    return [name for name in names if is_plain(trace.tensors[name].dtype) and trace.tensors[name].dtype.kind != "complex"]
+    return [
+        name for name in names if is_plain(trace.tensors[name].dtype) and trace.tensors[name].dtype.kind != "complex"
+    ]

@@ -124,8 +124,9 @@ class _Table:
     def distances(self, weight: Weight) -> Array:
         # A plain sum may be near zero, so it is measured against the weight's length.
         scale = (math.sqrt(abs(weight.squares)), weight.absolute, weight.squares)
-        gaps: Array = np.abs(self._sums - (weight.total, weight.absolute, weight.squares)) / scale
-        return np.nan_to_num(gaps.max(axis=1), nan=math.inf)
+        gaps = np.abs(self._sums - (weight.total, weight.absolute, weight.squares)) / scale
+        largest: Array = np.nan_to_num(gaps.max(axis=1), nan=math.inf)
+        return largest
 
     def twins_of(self, weight: Weight) -> list[int]:
         return [self.numbers[row] for row in np.flatnonzero(self.distances(weight) <= _SAME)]

@@ -9,6 +9,7 @@ from ckpt_tool.burn import releases
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
+from ckpt_tool.core.limits import MIB, TRACE_MIB
 from ckpt_tool.core.tensor import Span, Store, Tensor
 from ckpt_tool.formats import safetensors
 from ckpt_tool.formats.writer import write_layout
@@ -16,17 +17,15 @@ from ckpt_tool.storage.atomic import require_free
 from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.traces.trace import Call, Ending, Skipped, Trace, Value, Weight, as_checkpoint, is_trace
 
-DEFAULT_MAX_MIB = 1024
-
 
 class Bounds(NamedTuple):
     calls: int = 1
     """How many calls of the whole model are recorded."""
-    max_mib: float = DEFAULT_MAX_MIB
+    max_mib: float = TRACE_MIB
 
     @property
     def max_bytes(self) -> int:
-        return int(self.max_mib * 2**20)
+        return int(self.max_mib * MIB)
 
     def checked(self) -> "Bounds":
         if type(self.calls) is not int or not 0 < self.calls < 2**63:

@@ -3,12 +3,15 @@
 import dataclasses
 import inspect
 import io
+import os
 import sys
 import tempfile
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -197,7 +200,15 @@ def _caller() -> Place:
     frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_name in _CALL_MACHINERY:
         frame = frame.f_back
-    return Place(frame.f_code.co_filename, frame.f_lineno)
+    return Place(_shortened(frame.f_code.co_filename), frame.f_lineno)
+
+
+@cache
+def _shortened(file: str) -> str:
+    """As it is imported, such as `transformers/models/gpt2/modeling_gpt2.py`: traces are passed around."""
+    path = Path(file)
+    folders = [folder for folder in map(os.path.abspath, sys.path) if path.is_relative_to(folder)]
+    return path.relative_to(max(folders, key=len)).as_posix() if folders else path.name
 
 
 def _summarise(tensor: Any) -> Weight:

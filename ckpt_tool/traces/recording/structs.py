@@ -29,7 +29,9 @@ def _is_plain_type(node: Node) -> bool:
 
 
 def _holders(items: list[Node]) -> set[str]:
-    mentions = [(_name(item), {text_of(node) for node in walk(item) if node.type == "type_identifier"}) for item in items]
+    mentions = [
+        (_name(item), {text_of(node) for node in walk(item) if node.type == "type_identifier"}) for item in items
+    ]
     holders = set(_BURNS_HOLDERS)
     while more := {name for name, types in mentions if types & holders} - holders:
         holders |= more

@@ -58,7 +58,9 @@ def open_workspace(cargo: Cargo) -> Workspace:
         for dependency in waiting.pop()["dependencies"]:
             folder = os.path.realpath(dependency["path"]) if dependency.get("path") else None
             if folder and folder not in packages and dependency["name"] not in ("burn", "burn-core"):
-                found = [package for package in cargo.metadata(Path(folder))["packages"] if _folder_of(package) == folder]
+                found = [
+                    package for package in cargo.metadata(Path(folder))["packages"] if _folder_of(package) == folder
+                ]
                 packages.update(dict.fromkeys([folder], *found))
                 waiting += found
     names = {folder: package["name"] for folder, package in packages.items() if _uses_burn(package)}
@@ -70,7 +72,7 @@ def open_workspace(cargo: Cargo) -> Workspace:
 
 
 def _folder_of(package: Table) -> str:
-    return os.path.realpath(os.path.dirname(package["manifest_path"]))
+    return os.path.realpath(Path(package["manifest_path"]).parent)
 
 
 def _uses_burn(package: Table) -> bool:

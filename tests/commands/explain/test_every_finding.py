@@ -26,6 +26,7 @@ CASES = {
     "non-finite": "check nan.bpk --values",
     "index-out-of-range": "check net.bpk --labels fc=3",
     "values-differ": "diff net.bpk nan.bpk --values",
+    "outputs-differ": "diff {burn}/../traces/gpt2.torch.safetensors {burn}/../traces/gpt2.gelu.safetensors",
     "missing-field": "check empty.json --against settings.rs",
     "wrong-type": "check float.json --against settings.rs",
     "invalid-config": "check comma.json --against settings.rs",
