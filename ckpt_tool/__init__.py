@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from ckpt_tool.core.errors import CkptError
 
 if TYPE_CHECKING:
-    from ckpt_tool.api.functions import check, diff, inspect, load, remap
+    from ckpt_tool.api.functions import check, diff, inspect, load, remap, trace, trace_torch
 
 __version__ = "0.1.0"
-__all__ = ["CkptError", "check", "diff", "inspect", "load", "remap"]
+__all__ = ["CkptError", "check", "diff", "inspect", "load", "remap", "trace", "trace_torch"]
 
 if not TYPE_CHECKING:
 

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from ckpt_tool.api.answers import CheckResult, DiffResult, InspectResult, RemapResult
+from ckpt_tool.api.answers import CheckResult, DiffResult, InspectResult, RemapResult, TraceResult
 from ckpt_tool.commands import check as checking
 from ckpt_tool.commands import dispatch
 from ckpt_tool.commands.options import DEFAULTS, Flags, options_from
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.limits import TRACE_MIB
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -107,6 +109,28 @@ def load(source: StrPath, *patterns: Texts, **flags: Unpack[_LoadFlags]) -> "Map
 
     texts = [text for pattern in patterns for text in _texts(pattern)]
     return loading.load(os.fspath(source), texts, options_from(_flags(flags, _LoadFlags)))
+
+
+def trace(
+    crate: StrPath, out: StrPath, *arguments: Texts, calls: int = 1, max_mib: float = TRACE_MIB, force: bool = False
+) -> TraceResult:
+    """Run `cargo ARGUMENTS` in `crate`, and record what each module takes and gives. This runs the crate's code."""
+    from ckpt_tool.commands import trace as tracing
+    from ckpt_tool.traces.recording.builder import Bounds
+
+    words = [word for argument in arguments for word in _texts(argument)]
+    report = tracing.trace(os.fspath(crate), os.fspath(out), words, Bounds(calls, max_mib), force=force)
+    return TraceResult(report.to_json())
+
+
+def trace_torch(
+    model: Any, out: StrPath, *, calls: int = 1, max_mib: float = TRACE_MIB, force: bool = False
+) -> AbstractContextManager[None]:
+    """Record what each part of a PyTorch module takes and gives, for the calls made inside a `with` block."""
+    from ckpt_tool.traces.recording.builder import Bounds
+    from ckpt_tool.traces.recording.pytorch import record_torch
+
+    return record_torch(model, os.fspath(out), Bounds(calls, max_mib), force=force)
 
 
 def _flags(keywords: Mapping[str, Any], allowed: type) -> Flags:

@@ -11,6 +11,7 @@ from ckpt_tool.cli import flags
 from ckpt_tool.commands import check as checking
 from ckpt_tool.commands import dispatch
 from ckpt_tool.commands.options import DEFAULTS, Flags, Options, options_from
+from ckpt_tool.core.limits import TRACE_MIB
 from ckpt_tool.render.output import show
 from ckpt_tool.render.progress import progress_bar
 from ckpt_tool.weights.results import Report
@@ -130,6 +131,7 @@ def diff(
       ckpt diff net.bpk path/to/crate
       ckpt diff model.safetensors path/to/crate --save-rules port.toml
       ckpt diff old.bpk new.bpk -r fix.toml --values
+      ckpt diff torch.safetensors burn.safetensors    # two traces
     """
     options = _options(locals())
     _finish(dispatch.diff(source, target, options), format, everything)
@@ -212,6 +214,35 @@ def check(
     _finish(checking.check(sources or (), given, progress_bar), format, everything)
 
 
+def trace(
+    crate: Annotated[str, typer.Argument(metavar="CRATE", help="The folder in which you run cargo.")],
+    out: Annotated[str, typer.Option("-o", "--out", "--output", metavar="OUT", help="The .safetensors file to write.")],
+    arguments: Annotated[
+        flags.Texts,
+        typer.Argument(metavar="[-- CARGO_ARGUMENTS]", help="run or test, with its arguments. Default: run."),
+    ] = None,
+    calls: Annotated[int, typer.Option("--calls", metavar="N", help="How many calls of the model to record.")] = 1,
+    max_mib: Annotated[float, typer.Option("--max-mib", metavar="N", help="The cap on its size.")] = TRACE_MIB,
+    force: Annotated[bool, typer.Option("--force", help="Replace OUT even if it is not a trace.")] = False,
+    format: flags.Format = "text",
+) -> None:
+    """Run your Burn program, and record what each module takes and gives.
+
+    This is the only command that runs your code: cargo builds and runs it. Your files stay as they are.
+
+    \b
+    Examples:
+      ckpt trace . -o burn.safetensors -- run --example infer
+      ckpt trace . -o burn.safetensors -- test --release forward
+      ckpt diff torch.safetensors burn.safetensors
+    """
+    from ckpt_tool.commands import trace as tracing
+    from ckpt_tool.traces.recording.builder import Bounds
+
+    bounds = Bounds(calls, max_mib)
+    _finish(tracing.trace(crate, out, arguments or (), bounds, force=force, keep_stdout_clear=format == "json"), format)
+
+
 def explain(
     finding: Annotated[
         str | None,
@@ -233,7 +264,7 @@ def explain(
 
 def application(first_word: str | None) -> typer.Typer:
     """Typer takes milliseconds to build each command, so it is given only the one that will run, if that is known."""
-    commands = {command.__name__: command for command in (inspect, diff, remap, check, explain)}
+    commands = {command.__name__: command for command in (inspect, diff, remap, check, trace, explain)}
     app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
     app.callback()(root)
     for name in [first_word] if first_word in commands else commands:

@@ -7,7 +7,7 @@ from typing import Any, Protocol, cast
 from ckpt_tool.commands.options import Options
 from ckpt_tool.commands.sources import Source, open_source
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.errors import InvalidValueError, VerdictError
+from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.storage.locations import shown
 from ckpt_tool.storage.watch import watching_inputs
@@ -42,8 +42,6 @@ def inspect(location: str, patterns: Sequence[str], options: Options) -> Report:
 def diff(location: str, target: str, options: Options) -> Report:
     """Say what stands between SOURCE and TARGET."""
     source = open_source(location, options)
-    if options.verdict.rtol is not None and not isinstance(source, Trace):
-        raise InvalidValueError("rtol", "is for comparing two traces", hint="Leave it out.")
     return _subject_of(source).diff(source, target, options)
 
 

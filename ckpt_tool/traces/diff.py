@@ -33,7 +33,7 @@ def diff_traces(source: Trace, target: Trace, rule_sets: list[RuleSet], options:
             call: pair for call, pair in pairs.items() if call not in ignored[1] and pair.inputs[0] not in ignored[0]
         }
         measurer = Measurer(source, target)
-        judged = judge(list(measurer.points(wanted)), source, target, match.roundoff, options.tolerance)
+        judged = judge(list(measurer.points(wanted)), source, target, match.roundoff, options.rtol)
         judged = without_other_boundaries(judged, target)
         report = TraceDiff(source=source, target=target, points=judged)
         first = next((number for number, entry in enumerate(judged) if not entry.agrees), None)

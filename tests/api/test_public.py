@@ -7,7 +7,7 @@ V2 = FIXTURES / "burn/0.22/net_v2.bpk"
 
 
 def test_the_public_surface_is_a_few_names():
-    assert ckpt_tool.__all__ == ["CkptError", "check", "diff", "inspect", "load", "remap"]
+    assert ckpt_tool.__all__ == ["CkptError", "check", "diff", "inspect", "load", "remap", "trace", "trace_torch"]
 
 
 def test_a_result_is_the_commands_json_with_keys_as_attributes():
