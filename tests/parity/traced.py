@@ -123,13 +123,9 @@ def prepare(models):
 
 
 def run_with_ckpt(script, *arguments):
-    """TORCH_PYTHON need not have ckpt installed: it borrows ckpt, and the one package that tracing needs, from here."""
-    import xxhash
-
-    with tempfile.TemporaryDirectory() as borrowed:
-        Path(borrowed, "xxhash").symlink_to(Path(xxhash.__file__).parent)
-        with mock.patch.dict(os.environ, PYTHONPATH=f"{ROOT}{os.pathsep}{borrowed}"):
-            return run_script(script, *arguments)
+    """TORCH_PYTHON need not have ckpt installed: it imports this copy."""
+    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
+        return run_script(script, *arguments)
 
 
 def _input(config):

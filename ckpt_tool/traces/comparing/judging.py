@@ -87,7 +87,8 @@ def without_other_boundaries(judged: list[Judged], target: Trace) -> list[Judged
     tensor, though nothing is wrong, and what follows agrees again.
     """
     outputs = (entry for entry in judged if entry.point.side == "output" and entry.point.is_main)
-    agreeing_calls = {entry.point.call for entry in outputs if entry.agrees}
+    # One position's agreement says nothing of the others.
+    agreeing_calls = {entry.point.call for entry in outputs if entry.agrees and entry.point.layout is not Layout.PART}
     last_new_input = _last_new_input_that_agrees(judged, target)
     kept = []
     for number, entry in enumerate(judged):

@@ -1,6 +1,7 @@
 """Record a PyTorch module with forward hooks. PyTorch is the user's own, and is imported only in `record_torch`."""
 
 import dataclasses
+import hashlib
 import inspect
 import io
 import os
@@ -15,7 +16,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from xxhash import xxh3_128_digest
 
 from ckpt_tool.core.dtype import parse_dtype
 from ckpt_tool.core.errors import CkptError, from_os_error
@@ -156,7 +156,7 @@ class _Recorder:
         return stored
 
     def _write(self, content: memoryview) -> int:
-        digest = xxh3_128_digest(content)
+        digest = hashlib.sha256(content).digest()
         new_bytes = 0 if digest in self._offsets else len(content)
         if self._data.tell() + new_bytes + _CALL_BYTES * len(self.builder.calls) > self.bounds.max_bytes:
             self.builder.is_full = True
