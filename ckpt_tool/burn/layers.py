@@ -18,6 +18,11 @@ class Part(NamedTuple):
     value: str
     releases: Span = ALWAYS
 
+    @property
+    def is_always_saved(self) -> bool:
+        """Whether it has tensors whatever the config says."""
+        return self.type != "Activation" and not self.type.startswith("Option<")
+
     def only_in(self, releases: Span) -> "Part":
         return self._replace(releases=releases)
 

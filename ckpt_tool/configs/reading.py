@@ -7,10 +7,11 @@ from ckpt_tool.burn.configs.choosing import choose
 from ckpt_tool.burn.configs.recognising import find_sections
 from ckpt_tool.configs import findings as wording
 from ckpt_tool.configs.editing import apply_rules
+from ckpt_tool.core.crate_release import CrateRelease
 from ckpt_tool.core.finding import Finding
 from ckpt_tool.core.names import is_below
 from ckpt_tool.core.pattern import PatternSet
-from ckpt_tool.core.version import NEWEST, BurnVersion
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rules.model import ConfigRule, Drop, Rename
 from ckpt_tool.serde.changes import Change
 from ckpt_tool.serde.document import Document
@@ -19,6 +20,7 @@ from ckpt_tool.serde.values import JsonNode
 from ckpt_tool.serde.verdict import Kind, Problem, judge, judge_untyped
 from ckpt_tool.weights.inputs import load_rule_sets
 from ckpt_tool.weights.options import RuleOptions, VerdictOptions
+from ckpt_tool.weights.release import release_around, release_for
 from ckpt_tool.weights.request import Crate
 
 
@@ -77,15 +79,18 @@ def read(document: Document, request: ConfigRequest) -> Reading:
     rules, notes = _rules(request.rules)
     edited = apply_rules(document.whole, rules)
     document = document._replace(whole=edited.value)
-    own_types, crate_burn = _own_types(request.against)
-    burn = request.verdict.burn_version or crate_burn or NEWEST
+    own_types, of_crate = _own_types(request.against)
+    release = (
+        release_for(request.verdict, of_crate) if request.against else release_around(request.verdict, document.file)
+    )
+    burn = release.burn
     rust_type = None
     if request.against or request.config_type:
         rust_type = choose(document.value, own_types, burn, request.config_type)
         origin = f"({rust_type.place})" if rust_type.place else f"of Burn {burn}"
         notes.append(f"Read as {rust_type.name} {origin}.")
-    if burn[:2] > NEWEST[:2]:
-        notes.append(f"Burn {burn} is newer than this ckpt knows, so its own configs are judged as {NEWEST}'s.")
+    if release.caveat:
+        notes.append(release.caveat.message)
     return Reading(document, edited.changes, edited.findings, rust_type, burn, request.verdict.ignored, notes)
 
 
@@ -103,13 +108,13 @@ def _rules(options: RuleOptions) -> tuple[list[ConfigRule], list[str]]:
     return rules, [f"{file} has no [[config]] rules, so it leaves a config as it is." for file in idle]
 
 
-def _own_types(crate: Crate | None) -> tuple[Sequence[Struct | Enum], BurnVersion | None]:
+def _own_types(crate: Crate | None) -> tuple[Sequence[Struct | Enum], CrateRelease | None]:
     if crate is None:
         return [], None
     from ckpt_tool.rust.configs import config_types
 
     found = config_types(crate.location, crate.options.features, crate.burn)
-    return found.types, found.burn
+    return found.types, found.release
 
 
 def _in_burns_sections(node: JsonNode, burn: BurnVersion) -> list[Problem]:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+from ckpt_tool.core.crate_release import CrateRelease
 from ckpt_tool.core.finding import Place
+from ckpt_tool.core.forward import Forward
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion
 
@@ -99,7 +101,11 @@ class Checkpoint(NamedTuple):
     places: Mapping[str, Place] = _EMPTY
     """The field that declares each module; for the whole model, its struct."""
     facts: Mapping[str, ModuleFacts] = _EMPTY
+    forward: Mapping[str, Forward] = _EMPTY
+    """What the `forward` of each of the user's modules calls."""
     unchecked: tuple[Unchecked, ...] = ()
+    release: CrateRelease | None = None
+    """What the crate's Cargo files say about its Burn."""
     outline: Callable[[BurnVersion], Any] | None = None
     """Gives the `core.outline` of the record that a release would save."""
     ignores_config: bool = False

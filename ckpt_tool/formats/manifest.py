@@ -10,16 +10,18 @@ from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility, Scalar, Unche
 from ckpt_tool.core.dtype import BY_BOOL_STORE, BY_LABEL, DType, parse_dtype
 from ckpt_tool.core.errors import VerdictError, foreign, over_limit
 from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.forward import Forward
 from ckpt_tool.core.tensor import Tensor, Values
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import did_you_mean
+from ckpt_tool.formats import manifest_forward
 from ckpt_tool.formats.entries import require_text
 
 T = TypeVar("T")
 
 _KEYS = {
     *("ckpt", "type", "format", "role", "writer", "convention", "order", "metadata", "scalars", "tensors"),
-    *("settings", "modules", "variants", "unchecked", "unreadable", "notes", "findings"),
+    *("settings", "modules", "variants", "forward", "unchecked", "unreadable", "notes", "findings"),
 }
 _TENSOR_KEYS = {"shape", "dtype", "kind", "bool_store", "scheme", "layer", "param_id", "stats", "hash"}
 _BY_KIND = {None: DType.ANY, "float": DType.ANY_FLOAT, "int": DType.ANY_INT, "bool": DType.BOOL, "complex": DType.C64}
@@ -43,6 +45,8 @@ def to_json(checkpoint: Checkpoint) -> dict[str, Any]:
     }
     if checkpoint.modules:
         content |= {"modules": dict(checkpoint.modules), "variants": sorted(checkpoint.variants)}
+    if checkpoint.forward:
+        content["forward"] = manifest_forward.to_json(checkpoint.forward)
     return content
 
 
@@ -106,6 +110,7 @@ def read(content: dict[str, Any], file: str, text: str) -> Checkpoint:
         modules=top.map_of("modules", str),
         variants=frozenset(top.list_of("variants", str)),
         settings=top.map_of("settings", dict),
+        forward={path: _forward(top, path, calls) for path, calls in top.map_of("forward", list).items()},
         unchecked=tuple(map(_unchecked, top.children("unchecked"))),
     )
 
@@ -205,6 +210,13 @@ def _scalar(top: _Object, name: str, value: Any) -> Scalar:
     if isinstance(value, bool):
         return Scalar("Bool", value)
     return Scalar("Int" if value < 0 else "UInt", value)
+
+
+def _forward(top: _Object, path: str, calls: list[Any]) -> Forward:
+    forward = manifest_forward.from_json(calls)
+    if forward is None:
+        top.child("forward", {}).fail(f'the calls of {path!r} must be like {{"layer": "fc"}} or {{"function": "relu"}}')
+    return forward
 
 
 def _unchecked(entry: _Object) -> Unchecked:

@@ -60,7 +60,7 @@ def _verdict(report: Json) -> str:
 
 def _annotations(result: Json, root: Path) -> Iterator[str]:
     fix = _fix_lines(result)
-    for each in result["findings"]:
+    for each in [*result["findings"], *_release_notice(result)]:
         file = _in_repository(each["file"] or result.get("source"), root)
         title = each["code"] + (f" ({result['name']})" if result.get("name") else "")
         properties = {"file": file, "line": file and each["line"], "title": title}
@@ -71,6 +71,12 @@ def _annotations(result: Json, root: Path) -> Iterator[str]:
             lines, fix = [*lines, *fix], []
         listed = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in properties.items() if value)
         yield f"::{_COMMANDS[each['level']]} {listed}::" + _escaped("\n".join(lines))
+
+
+def _release_notice(result: Json) -> list[Json]:
+    """A verdict for another release than the crate's is worth nothing, so a doubt about that shows in the review."""
+    caveat = (result.get("against") or result).get("burn_caveat")
+    return [caveat | {"code": "Burn's release", "level": "note"}] if caveat else []
 
 
 def _fix_lines(result: Json) -> list[str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.forward import Forward
 from ckpt_tool.core.names import join, parent, prefixes
 from ckpt_tool.core.pattern import Pattern, PatternSet, escape
 from ckpt_tool.rules import model
@@ -28,7 +29,17 @@ class ModuleFacts:
         self._places = dict(checkpoint.places)
         self._variants = dict.fromkeys(checkpoint.variants)
         self._unchecked = checkpoint.unchecked
-        self._tables: tuple[dict[str, Any], ...] = (self._settings, self._types, self._places, self._variants)
+        self._forward = checkpoint.forward
+        called = [call.layer for forward in self._forward.values() for call in forward.calls if call.layer]
+        self._first_paths = {path: path for path in (*self._forward, *called)}
+        """For each path that `forward` mentions, what it was before the rules."""
+        self._tables: list[dict[str, Any]] = [
+            self._settings,
+            self._types,
+            self._places,
+            self._variants,
+            self._first_paths,
+        ]
         self._paths = {path for table in self._tables for path in table} | {part.path for part in self._unchecked}
         self._index = NameIndex(self._paths)
         self._tensors_below = _count_below(checkpoint.tensors if self._paths else ())
@@ -42,8 +53,18 @@ class ModuleFacts:
             modules=self._types,
             places=self._places,
             variants=frozenset(self._variants),
+            forward=self._moved_forwards(),
             unchecked=self._unchecked,
         )
+
+    def _moved_forwards(self) -> dict[str, Forward]:
+        new_paths: dict[str | None, str] = {first: path for path, first in self._first_paths.items()}
+        moved = {}
+        for path, forward in self._forward.items():
+            if path in new_paths:
+                calls = tuple(call._replace(layer=new_paths.get(call.layer)) for call in forward.calls)
+                moved[new_paths[path]] = forward._replace(calls=calls)
+        return moved
 
     def follow(self, rule: model.Rule, changes: Sequence[Change], *, moves_modules: bool) -> None:
         """Take in one rule's changes."""

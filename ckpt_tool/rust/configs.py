@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ckpt_tool.core.crate_release import CrateRelease
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.session import Session, reading
@@ -15,14 +16,13 @@ from ckpt_tool.serde.types import Enum, Struct
 class ConfigTypes(NamedTuple):
     types: list[Struct | Enum]
     """Each type that derives `Config` or `Deserialize`. Those in the file or folder that was named come first."""
-    burn: BurnVersion | None
-    """The crate's release."""
+    release: CrateRelease | None
 
 
 def config_types(location: str, features: Iterable[str] = (), burn: BurnVersion | None = None) -> ConfigTypes:
     with reading(location):
         session = open_session(location, features, burn)
-        return ConfigTypes(list(described_configs(session)), session.project.crate_burn)
+        return ConfigTypes(list(described_configs(session)), session.project.release)
 
 
 def described_configs(session: Session) -> dict[Struct | Enum, Type]:

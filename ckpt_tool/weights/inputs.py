@@ -12,6 +12,7 @@ from ckpt_tool.storage.locations import is_remote, shown
 from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.options import ModelOptions, RuleOptions, VerdictOptions, WriteOptions
+from ckpt_tool.weights.release import Release, release_around, release_for, release_of_model, with_uncertain_parts
 from ckpt_tool.weights.request import Crate, Request, Weights
 
 
@@ -30,6 +31,8 @@ class Inputs(NamedTuple):
     applied: Applied
     target: Checkpoint | None
     burn: BurnVersion
+    release: Release
+    """Where `burn` comes from."""
     model_options: ModelOptions
     """Those of whichever side is a crate."""
     destination: Destination | None = None
@@ -51,8 +54,8 @@ class Inputs(NamedTuple):
         notes = list(self.source.notes)
         if self.target:
             notes += self.target.notes
-        if self.burn[:2] > NEWEST[:2]:
-            notes.append(f"Burn {self.burn} is newer than this ckpt knows, so it is judged as {NEWEST}.")
+        if self.release.caveat:
+            notes.append(self.release.caveat.message)
         return list(dict.fromkeys(notes))
 
 
@@ -83,13 +86,17 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
     target = None
     if request.against:
         target = tensors_of(request.against, applied.checkpoint, needs_settings=request.trained_with is not None)
-    burn = burn_for(request.verdict, target)
+        release = release_for(request.verdict, release_of_model(target))
+        target = with_uncertain_parts(target, release)
+    else:
+        release = release_around(request.verdict, stored.location)
+    burn = release.burn
     if widens:
         applied = records.note_widening(stored, applied)
         target = target and records.widen(target)
         if not request.verdict.burn and not burn.at_least(19):
             burn = NEWEST  # An old crate is there to name the tensors. It has no loader for anything that ckpt writes.
-    return Inputs(request, original, rule_sets, applied, target, burn, _model_options(source, request))
+    return Inputs(request, original, rule_sets, applied, target, burn, release, _model_options(source, request))
 
 
 def burn_for(verdict: VerdictOptions, target: Checkpoint | None) -> BurnVersion:

@@ -58,6 +58,7 @@ def _described_by(checkpoint: Checkpoint, model: Checkpoint) -> Checkpoint:
         settings=model.settings,
         modules=model.modules,
         variants=model.variants,
+        forward=model.forward,
     )
 
 

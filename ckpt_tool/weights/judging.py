@@ -72,7 +72,9 @@ def judge_load(inputs: Inputs, format: str | None, loader: Loader) -> Diff:
 
 def _new_result(inputs: Inputs, format: str | None) -> Diff:
     target = inputs.request.target_location
-    return Diff(source=inputs.source.location, target=target, format=format, burn=inputs.burn, notes=inputs.notes)
+    result = Diff(source=inputs.source.location, target=target, format=format, notes=inputs.notes)
+    result.burn, result.burn_caveat = inputs.burn, inputs.release.caveat
+    return result
 
 
 def _is_training_state(inputs: Inputs) -> bool:
@@ -101,7 +103,7 @@ def _silent_faults(result: Diff, view: View, comparison: Comparison, inputs: Inp
     assert inputs.target
     findings = fit.crossed_ids(view.source, view.target, comparison.applied)
 
-    settings = compare_with_training(inputs)
+    settings = compare_with_training(inputs, is_loadable=not (comparison.missing or comparison.mismatched))
     findings += settings.findings
     result.settings_compared = settings.layers
     result.notes += settings.notes

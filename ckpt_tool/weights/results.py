@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.crate_release import Caveat
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Conversion, Finding
 from ckpt_tool.core.grading import failures
@@ -82,6 +83,8 @@ class Diff(Report):
     format: str | None = None
     loader: "Loader | None" = None
     burn: BurnVersion | None = None
+    burn_caveat: Caveat | None = None
+    """How `burn` was chosen, where that is in doubt. It is among the notes too."""
     comparison: "Comparison | None" = None
     have: Checkpoint | None = None
     want: Checkpoint | None = None
@@ -118,6 +121,7 @@ class Diff(Report):
             "ok": self.ok,
             "loader": self.loader,
             "burn": self.burn and str(self.burn),
+            "burn_caveat": self.burn_caveat and self.burn_caveat.to_json(),
             "applied": compared.applied,
             "skipped": compared.skipped,
             "missing": compared.missing,

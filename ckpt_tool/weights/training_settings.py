@@ -1,4 +1,4 @@
-"""Compare the settings that weights were trained with, such as a stride, with those that the model has now."""
+"""Compare the model that weights were trained with, in its settings and its `forward`, with the model as it is now."""
 
 from typing import NamedTuple
 
@@ -19,8 +19,11 @@ class SettingsVerdict(NamedTuple):
     notes: list[str]
 
 
-def compare_with_training(inputs: Inputs) -> SettingsVerdict:
-    """The settings of training are those in `--trained-with`, or else those that SOURCE records."""
+def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdict:
+    """The settings of training are those in `--trained-with`, or else those that SOURCE records.
+
+    Unless it `is_loadable`, a layer that is gone is not silent: it is probably the missing one under its old name.
+    """
     assert inputs.target
     target, trained_with = inputs.target, inputs.request.trained_with
     trained = _as_trained(inputs)
@@ -35,9 +38,17 @@ def compare_with_training(inputs: Inputs) -> SettingsVerdict:
         from ckpt_tool.weights.findings.settings import silent_changes
 
         findings, layers = silent_changes(trained, target, inputs.transposed)
+    notes = _notes(layers, target, was_asked=trained_with is not None)
+    if target.modules and not trained.has_data:
+        from ckpt_tool.weights.findings.forward import lost_layers, with_forward_changes
+
+        findings, more_notes = with_forward_changes(findings, trained, target)
+        notes += more_notes
+        if is_loadable:
+            findings += lost_layers(trained, target)
     ignored = inputs.request.verdict.ignored
     wanted = [found for found in findings if not found.names or not all(name in ignored for name in found.names)]
-    return SettingsVerdict(wanted, layers, _notes(layers, target, was_asked=trained_with is not None))
+    return SettingsVerdict(wanted, layers, notes)
 
 
 def _notes(layers: int, target: Checkpoint, *, was_asked: bool) -> list[str]:

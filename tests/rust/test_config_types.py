@@ -34,7 +34,7 @@ fn base() -> usize { BASE }
 
 def described(folder):
     found = config_types(crate(folder, SOURCE))
-    return {each.name: each for each in found.types}, found.burn
+    return {each.name: each for each in found.types}, found.release and found.release.version
 
 
 def test_a_configs_defaults_are_evaluated_or_left_as_text(tmp_path):

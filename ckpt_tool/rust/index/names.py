@@ -19,6 +19,31 @@ _BURN_GLOBS = {
     "tensor": _TENSOR_NAMES | {"DType", "FloatDType", "IntDType", "Distribution", "activation"},
     "module": {"Module", "Param", "ParamId", "RunningState", "Ignored", "Initializer", "Flag", "Lora", "Quantizer"},
 }
+_LIBRARY_GLOBS: dict[Names, set[str]] = {
+    ("std", "collections"): {"HashMap", "HashSet", "BTreeMap", "BTreeSet", "VecDeque"},
+    ("std", "path"): {"Path", "PathBuf"},
+    ("std", "fs"): {"File", "read", "read_to_string"},
+    ("std", "io"): {"BufReader", "Read"},
+    ("std", "sync"): {"Arc", "Mutex", "RwLock", "LazyLock", "OnceLock"},
+    ("std", "cmp"): {"max", "min", "Ordering"},
+    ("std", "marker"): {"PhantomData"},
+}
+_RECORDERS = ("Bin", "BinGz", "Default", "JsonGz", "NamedMpk", "NamedMpkGz", "PrettyJson")
+_LOADING_GLOBS = {
+    "store": {
+        *("BurnpackStore", "PytorchStore", "SafetensorsStore", "KeyRemapper", "PathFilter", "ModuleSnapshot"),
+        *("BurnToPyTorchAdapter", "PyTorchToBurnAdapter", "ChainAdapter", "FloatCastAdapter", "HalfPrecisionAdapter"),
+        *("IdentityAdapter", "ModuleAdapter", "ModuleStore"),
+    },
+    "record": {
+        *(f"{kind}FileRecorder" for kind in _RECORDERS),
+        *(f"{kind}PrecisionSettings" for kind in ("Half", "Full", "Double")),
+        *("BinBytesRecorder", "NamedMpkBytesRecorder", "CompactRecorder", "SensitiveCompactRecorder"),
+        *("DefaultRecorder", "NoStdInferenceRecorder", "NoStdTrainingRecorder", "Recorder"),
+    },
+    "pytorch": {"PyTorchFileRecorder", "PytorchStore", "LoadArgs"},
+    "safetensors": {"SafetensorsFileRecorder", "LoadArgs", "AdapterType"},
+}
 _NN_MODULES = {"conv", "pool", "attention", "transformer", "loss", "lstm", "gru", "norm", "activation", "interpolate"}
 BURN_NAMES = frozenset().union(*_BURN_GLOBS.values())
 
@@ -157,7 +182,7 @@ def _from_globs(scope: Scope, name: str, value: bool, trail: _Trail) -> Item | N
 def _from_enum_or_burn(scope: Scope, source: Item, name: str) -> list[Item]:
     if isinstance(source, TypeDef) and name in source.variants:
         return [VariantOf(source, name)]
-    if isinstance(source, External) and _burn_exports(scope, source.path, name):
+    if isinstance(source, External) and _exports(scope, source.path, name):
         return [_external(scope, (*source.path, name))]
     return []
 
@@ -175,13 +200,20 @@ def _glob_sources(scope: Scope) -> list[tuple[Item, bool]]:
 
 
 def _is_found(item: Item | None) -> bool:
-    return item is not None and (not isinstance(item, External) or item.path[0] == "burn")
+    return item is not None and (not isinstance(item, External) or item.path[0] in ("burn", "std"))
 
 
 def _only(found: set[Item]) -> Item | None:
     """Burn exports one thing under several paths, so those count as one."""
     distinct = {(item.path[0], item.path[-1]) if isinstance(item, External) else item for item in found}
     return AMBIGUOUS if len(distinct) > 1 else next(iter(found), None)
+
+
+def _exports(scope: Scope, module: Names, name: str) -> bool:
+    """Whether a module of Rust's or Burn's, whose source is not read, is known to have this name."""
+    if module[0] == "std":
+        return name in _LIBRARY_GLOBS.get(module, ())
+    return name in _LOADING_GLOBS.get(module[-1], ()) or _burn_exports(scope, module, name)
 
 
 def _burn_exports(scope: Scope, module: Names, name: str) -> bool:

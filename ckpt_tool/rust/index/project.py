@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 from pathlib import Path
 
-from ckpt_tool.burn import releases
+from ckpt_tool.burn.judged_release import judged_as
 from ckpt_tool.burn.stub import stub_source
+from ckpt_tool.core.crate_release import CrateRelease
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.version import BurnVersion
@@ -57,9 +58,6 @@ class Project:
         selections = selections_for(self.target, manifests)
         self._selections = {package: selection for selection in selections for package in selection.packages}
         self.packages = list(self._selections)
-        self.release = release_of(self.packages)
-        self.crate_burn = self.release.version if self.release else None
-        self.burn = burn or self.crate_burn or releases.DEFAULT
 
         asked = list(features)
         check_features(asked, selections, location)
@@ -70,6 +68,10 @@ class Project:
             self._files.watch(package.manifest_file)
         self._reach = self._plan_reading(module)
         self._load_crates(asked)
+
+        self.release = self._release()
+        self.crate_burn = judged_as(self.release) if self.release else None
+        self.burn = burn or judged_as(self.release)
 
     @cached_property
     def burn_scope(self) -> Scope:
@@ -161,6 +163,17 @@ class Project:
         self._selections.setdefault(other, selection)
         library = self._library(other)
         return library.root if library else External((name,))
+
+    def _release(self) -> CrateRelease | None:
+        """In a workspace, the members that define modules speak first."""
+        modules = [definition for definition in self.own_types() if "Module" in definition.derives]
+        defining = {definition.scope.crate.package for definition in modules}
+        release = release_of(package for package in self.packages if package in defining) or release_of(self.packages)
+        if release is None or release.version or not modules:
+            return release
+        generics = [parameter for definition in modules for parameter in definition.generics]
+        has_backend = any(parameter.name == "B" or "Backend" in parameter.words() for parameter in generics)
+        return release._replace(has_backend_generics=has_backend)
 
     def _resolve_features(self, selection: Selection, asked: list[str]) -> None:
         selection.resolve(asked)

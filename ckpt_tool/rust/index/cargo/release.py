@@ -1,12 +1,11 @@
 """Which release of Burn a package is built with, and how sure that is."""
 
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from ckpt_tool.burn import releases
-from ckpt_tool.burn.crate_release import CrateRelease, Evidence
+from ckpt_tool.core.crate_release import CrateRelease, Evidence
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.text import read_text
 from ckpt_tool.core.version import BurnVersion
@@ -18,12 +17,12 @@ from ckpt_tool.rust.index.cargo.sources import local_package, patch_for
 from ckpt_tool.rust.index.cargo.toml import shown
 
 
-def release_around(path: str) -> CrateRelease | None:
+def crate_around(path: Path) -> CrateRelease | None:
     """The release of the crate or workspace that a file lies in. None if there is none, or it does not use Burn."""
-    package = Packages().around(Path(os.path.abspath(path)))
+    package = Packages().around(path)
     if package is None:
         return None
-    return release_of([package]) or release_of(package.workspace.members)
+    return release_of([package]) or release_of(package.members)
 
 
 def release_of(packages: Iterable[Package]) -> CrateRelease | None:

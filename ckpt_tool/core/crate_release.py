@@ -26,3 +26,16 @@ class CrateRelease(NamedTuple):
     """The dependency's line in Cargo.toml."""
     of_other_members: tuple[BurnVersion, ...] = ()
     """The releases of other series in the same workspace."""
+    has_backend_generics: bool | None = None
+    """Whether the crate's modules are written as `Net<B: Backend>`, which is a clue where there is no version."""
+
+
+class Caveat(NamedTuple):
+    """A sentence on how the release was chosen, and the line of Cargo.toml that it is about."""
+
+    message: str
+    place: Place | None = None
+
+    def to_json(self) -> dict[str, str | int | None]:
+        file, line = self.place or (None, None)
+        return {"message": self.message, "file": file, "line": line}

@@ -1,0 +1,152 @@
+"""How the calls that a model's `forward` makes differ from those that it made in training."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.finding import Place
+from ckpt_tool.core.forward import Call, Forward
+from ckpt_tool.core.names import prefixes
+
+_MOST_CALLS = 1_000_000
+_MOST_ALIGNED = 2_000
+"""Aligning two lists takes quadratic time, so longer ones that differ are one change."""
+
+Label = tuple[bool, str]
+"""Whether a call is of a function, and its name or path."""
+
+
+class ForwardChange(NamedTuple):
+    """Some calls in a row that became others. Either side may be empty."""
+
+    module: str
+    was: tuple[Call, ...]
+    now: tuple[Call, ...]
+    place: Place | None
+    neighbour: Call | None = None
+    """The call before these, which tells one `relu` from another."""
+    is_reordering: bool = False
+
+
+class ForwardComparison(NamedTuple):
+    changes: list[ForwardChange]
+    lost: list[str]
+    """The modules whose `forward` is on record, and cannot be found or followed now."""
+
+
+def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardComparison:
+    """Moving calls into a helper or a module, or swapping two that do not feed one another, is no change."""
+    old = {path: forward for path, forward in trained.forward.items() if not forward.problem}
+    new = {path: forward for path, forward in model.forward.items() if not forward.problem}
+    shared = old.keys() & new.keys()
+    sides = _Side(old, _paths(model)), _Side(new, _paths(trained))
+    changes: list[ForwardChange] = []
+    differing = [path for path in old if path in shared and _bare(old[path]) != _bare(new[path])]
+    for top in _tops(differing, shared):
+        whole = [side.flattened(top, lambda path: True) for side in sides]
+        if _are_equivalent(*whole):
+            continue
+        for path in differing:
+            if top in prefixes(path) or not top:
+                was, now = (side.flattened(path, lambda inner: inner not in shared) for side in sides)
+                changes += _changes(path, was, now, new[path].place)
+    return ForwardComparison(changes, _lost(old, new, model))
+
+
+def _bare(forward: Forward) -> list[tuple[str | None, str | None]]:
+    return [(call.layer, call.function) for call in forward.calls]
+
+
+def _tops(paths: list[str], shared: set[str]) -> list[str]:
+    """The outermost module with a `forward` around each of these."""
+    return list(dict.fromkeys(next(outer for outer in ("", *prefixes(path)) if outer in shared) for path in paths))
+
+
+def _paths(side: Checkpoint) -> set[str]:
+    names = (*side.modules, *side.tensors, *(part.path for part in side.unchecked))
+    return {path for name in names for path in prefixes(name)}
+
+
+def _lost(old: Mapping[str, Forward], new: Mapping[str, Forward], model: Checkpoint) -> list[str]:
+    """A module that is no longer called as a whole has had its calls compared as part of its parent's."""
+    called = {call.layer for forward in new.values() for call in forward.calls}
+    absent = [path for path in old if path not in new and path in model.modules]
+    return [path for path in absent if not path or path in called or path in model.forward]
+
+
+class _Side:
+    def __init__(self, forwards: Mapping[str, Forward], others_paths: set[str]) -> None:
+        self._forwards = forwards
+        self._others_paths = others_paths
+
+    def flattened(self, path: str, opens: Callable[[str], bool]) -> list[Call]:
+        """A module's calls, with those of the inner modules that `opens` picks in their place."""
+        calls: list[Call] = []
+        self._add(calls, path, set(), opens)
+        return calls
+
+    def _add(self, calls: list[Call], path: str, inputs: set[int], opens: Callable[[str], bool]) -> set[int]:
+        """Gives the positions of the calls that make the module's result."""
+        own = self._forwards[path].calls
+        results: list[set[int]] = []
+        for call in own:
+            feeding = {position for earlier in call.after for position in results[earlier]} if call.after else inputs
+            layer = call.layer or ""
+            if len(calls) >= _MOST_CALLS:
+                results.append(feeding)
+            elif len(layer) > len(path) and layer in self._forwards and opens(layer):
+                results.append(self._add(calls, layer, feeding, opens))
+            elif call.function or (layer and layer in self._others_paths):
+                calls.append(call._replace(after=tuple(sorted(feeding))))
+                results.append({len(calls) - 1})
+            else:
+                results.append(feeding)  # a layer that only one side has is reported by its tensors
+        taken = {earlier for call in own for earlier in call.after}
+        last = [result for position, result in enumerate(results) if position not in taken]
+        return set().union(*last) if own else inputs
+
+
+def _label(call: Call) -> Label:
+    return (True, call.function) if call.function else (False, call.layer or "")
+
+
+def _wiring(calls: list[Call]) -> Counter[tuple[Label, frozenset[Label]]]:
+    """Each call with those that feed it."""
+    return Counter((_label(call), frozenset(_label(calls[earlier]) for earlier in call.after)) for call in calls)
+
+
+def _are_equivalent(was: list[Call], now: list[Call]) -> bool:
+    return list(map(_label, was)) == list(map(_label, now)) or _wiring(was) == _wiring(now)
+
+
+def _changes(module: str, was: list[Call], now: list[Call], place: Place | None) -> Iterator[ForwardChange]:
+    if _are_equivalent(was, now):
+        return
+    old_labels, new_labels = list(map(_label, was)), list(map(_label, now))
+    is_reordering = Counter(old_labels) == Counter(new_labels)
+    if is_reordering or max(len(was), len(now)) > _MOST_ALIGNED:
+        spans = [_differing_span(old_labels, new_labels)]
+    else:
+        opcodes = SequenceMatcher(None, old_labels, new_labels, autojunk=False).get_opcodes()
+        spans = [(slice(a, b), slice(c, d)) for kind, a, b, c, d in opcodes if kind != "equal"]
+    # Beside a real change, a layer that has only moved is not worth a word.
+    gone, come = Counter(old_labels) - Counter(new_labels), Counter(new_labels) - Counter(old_labels)
+    for old_span, new_span in spans:
+        removed, added = was[old_span], now[new_span]
+        if not is_reordering:
+            removed = [call for call in removed if call.function or _label(call) in gone]
+            added = [call for call in added if call.function or _label(call) in come]
+        neighbour = now[new_span.start - 1] if new_span.start else None
+        where = next((call.place for call in (*added, neighbour) if call and call.place), place)
+        if removed or added:
+            yield ForwardChange(module, tuple(removed), tuple(added), where, neighbour, is_reordering)
+
+
+def _differing_span(old: list[Label], new: list[Label]) -> tuple[slice, slice]:
+    """What is left of each without the start and the end that they share."""
+    shortest = min(len(old), len(new))
+    start = next((position for position in range(shortest) if old[position] != new[position]), shortest)
+    end = next((count for count in range(shortest - start) if old[-1 - count] != new[-1 - count]), shortest - start)
+    return slice(start, len(old) - end), slice(start, len(new) - end)

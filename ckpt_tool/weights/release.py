@@ -1,0 +1,92 @@
+"""Which release of Burn will load the file, and what stays unchecked if that is not certain."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from ckpt_tool.burn import judged_release
+from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
+from ckpt_tool.core.crate_release import Caveat, CrateRelease, Evidence
+from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.finding import Code, Finding, finding
+from ckpt_tool.core.names import prefixes
+from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.weights.options import VerdictOptions
+
+
+class Release(NamedTuple):
+    burn: BurnVersion
+    """What the file is judged by."""
+    of_crate: CrateRelease | None = None
+    """None if `--burn` names the release, or nothing does."""
+    caveat: Caveat | None = None
+    is_default: bool = False
+    """Neither a flag nor a crate names it."""
+
+
+def release_for(verdict: VerdictOptions, of_crate: CrateRelease | None) -> Release:
+    """The release that `--burn` names, else the crate's, else the newest stable one."""
+    if burn := verdict.burn_version:
+        message = judged_release.untested(burn)
+        return Release(burn, caveat=Caveat(message) if message else None)
+    burn = judged_release.judged_as(of_crate)
+    if of_crate is None:
+        return Release(burn, is_default=True)
+    message = judged_release.caveat(of_crate)
+    return Release(burn, of_crate, Caveat(message, of_crate.place) if message else None)
+
+
+def release_of_model(model: Checkpoint) -> CrateRelease | None:
+    """A crate's release. A manifest of a crate has kept only the version."""
+    if model.release or model.format != "rust":
+        return model.release
+    version = BurnVersion.parse(model.writer or "")
+    return CrateRelease(version, Evidence.PINNED) if version else None
+
+
+def release_around(verdict: VerdictOptions, location: str) -> Release:
+    """The same where no model is named: the crate is the one that the file or folder lies in."""
+    release = release_for(verdict, None if verdict.burn_version else _crate_around(location))
+    place = release.of_crate and release.of_crate.place
+    if place and not release.caveat and release.burn.series != judged_release.judged_as(None).series:
+        message = f"It is judged for Burn {release.burn}, as in {place}. --burn names another release."
+        return release._replace(caveat=Caveat(message, place))
+    return release
+
+
+def _crate_around(location: str) -> CrateRelease | None:
+    path = Path(os.path.abspath(location))
+    if not os.path.exists(path) or not any(os.path.isfile(folder / "Cargo.toml") for folder in path.parents):
+        return None
+    from ckpt_tool.rust.index.cargo.release import crate_around
+
+    try:
+        return crate_around(path)
+    except CkptError:
+        return None  # a crate that nobody named must not stop the job
+
+
+def with_uncertain_parts(model: Checkpoint, release: Release) -> Checkpoint:
+    """Leave unchecked the parts of Burn's layers that depend on which release the crate really has."""
+    of_crate = release.of_crate
+    if of_crate is None or len(judged_release.possible_releases(of_crate)) == 1:
+        return model
+    saved = {path for name in model.tensors for path in prefixes(name)}
+    reason = "whether Burn saves this depends on its release, which is not known"
+    paths = judged_release.uncertain_parts(of_crate, model.modules, saved)
+    parts = [Unchecked(path, reason, of_crate.place, judged_release.NAME_THE_RELEASE) for path in paths]
+    return model._replace(unchecked=(*model.unchecked, *parts))
+
+
+def in_any_release(release: Release, file: str, refusals: Callable[[BurnVersion], list[Finding]]) -> list[Finding]:
+    """What `refusals` finds in the judged release, or `unchecked` if the crate may have one that says otherwise."""
+    found = refusals(release.burn)
+    possible = judged_release.possible_releases(release.of_crate) if release.of_crate else []
+    refusing = [burn for burn in possible if refusals(burn)] if len(possible) > 1 else []
+    if not refusing or refusing == possible:
+        return found
+    opening = [burn for burn in possible if burn not in refusing]
+    message = f"Burn {opening[-1]} reads {file} and {refusing[-1]} does not, and the crate's release is not known"
+    place = release.of_crate.place if release.of_crate else None
+    return [finding(Code.UNCHECKED, message, place=place, hint=judged_release.NAME_THE_RELEASE)]
