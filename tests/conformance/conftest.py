@@ -1,25 +1,37 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 
-from tests.conformance.referee import Burn
+from tests.conformance.referee import Burn, is_requested
 
-pytest.register_assert_rewrite("tests.recorded.agreement")
-
-
-def running(release):
-    with Burn(release) as process:
-        yield process
+pytest.register_assert_rewrite("tests.recorded.agreement", "tests.recorded.old_loads", "tests.recorded.old_records")
 
 
 @pytest.fixture(scope="session")
-def burn():
-    yield from running("0.22")
+def burn_of():
+    """Gives the referee of a series, such as "0.18". A test of one that was not requested is skipped."""
+    with ExitStack() as running:
+
+        @cache
+        def referee(series):
+            if not is_requested(series):
+                pytest.skip(f"Burn {series} runs on request: make conformance SERIES={series}")
+            return running.enter_context(Burn(series))
+
+        yield referee
 
 
 @pytest.fixture(scope="session")
-def burn_21():
-    yield from running("0.21")
+def burn(burn_of):
+    return burn_of("0.22")
 
 
 @pytest.fixture(scope="session")
-def burn_19():
-    yield from running("0.19")
+def burn_21(burn_of):
+    return burn_of("0.21")
+
+
+@pytest.fixture(scope="session")
+def burn_19(burn_of):
+    return burn_of("0.19")

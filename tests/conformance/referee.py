@@ -8,6 +8,13 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 MARK = "reply: "
+USUAL_SERIES = "0.18 0.19 0.21 0.22 0.23"
+
+
+def is_requested(series):
+    """Whether to build this series. SERIES lists more of them, or says `all`."""
+    requested = f"{USUAL_SERIES} {os.environ.get('SERIES', '')}".split()
+    return series in requested or "all" in requested
 
 
 def target_folder():
@@ -44,12 +51,20 @@ def run_rust(source, folder):
     return subprocess.run([program], cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
+class CrashError(RuntimeError):
+    """Burn took its process down."""
+
+
 class Burn:
     """One release of real Burn. Call it with an operation of its crate's main.rs and that operation's arguments."""
 
     def __init__(self, release):
+        self.program = build(release, f"referee-{release.removeprefix('0.')}")
+        self.start()
+
+    def start(self):
         self.process = subprocess.Popen(
-            [build(release, f"referee-{release.removeprefix('0.')}")],
+            [self.program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # panics are expected, and their messages come back in the replies
@@ -65,7 +80,10 @@ class Burn:
                 if isinstance(reply, dict) and "failed" in reply:
                     raise RuntimeError(f"Burn panicked in {op} {arguments}: {reply['failed']}")
                 return reply
-        raise RuntimeError(f"Burn exited with {self.process.wait()} in {op} {arguments}")
+        self.process.communicate()
+        status = self.process.returncode
+        self.start()
+        raise CrashError(f"Burn exited with {status} in {op} {arguments}")
 
     def __enter__(self):
         return self

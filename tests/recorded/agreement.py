@@ -20,7 +20,7 @@ def remap(source, out, **flags):
 
 
 def label(case):
-    return "-".join(json.dumps(v) if isinstance(v, list) else v for key, v in case.items() if key != "burn")
+    return "-".join(v if isinstance(v, str) else json.dumps(v) for key, v in case.items() if key != "burn")
 
 
 def stricter_on_purpose(case, burn):
@@ -66,9 +66,9 @@ def assert_same_renames(case, burn):
     return False
 
 
-def assert_same_schema(entry):
+def assert_same_schema(entry, crate=CRATE):
     """`entry` has a model's module, init and Burn's dump of its tensors."""
-    result = ckpt_tool.inspect(CRATE, module=entry["module"], init=entry["init"]).to_json()
+    result = ckpt_tool.inspect(crate, module=entry["module"], init=entry["init"]).to_json()
     found = [(name, t["shape"], t["kind"], t["dtype"], t["layer"]) for name, t in result["tensors"].items()]
     dumped = manifest(entry["tensors"])
     assert found == [(name, t["shape"], t["kind"], t["dtype"], t["layer"]) for name, t in dumped["tensors"].items()]

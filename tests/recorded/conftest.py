@@ -1,3 +1,3 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.recorded.agreement")
+pytest.register_assert_rewrite("tests.recorded.agreement", "tests.recorded.old_loads", "tests.recorded.old_records")

@@ -12,23 +12,26 @@ from ckpt_tool.serde.verdict import item_types, keys_of, variant_named
 
 
 def mend(node: JsonNode, of: Type, *, own_defaults: bool = True) -> tuple[Json, list[Change]]:
-    mender = _Mender(own_defaults)
-    return mender.value(node, of), mender.changes
+    """The value as `of` reads it, and the changes made. `own_defaults` also fills in the fields of the user's types."""
+    migration = _Migration(own_defaults)
+    return migration.value(node, of), migration.changes
 
 
-def without_equal_repeats(node: JsonNode) -> list[Change]:
+def without_equal_repeats(root: JsonNode) -> list[Change]:
     """Forget, in place, each key's earlier appearances that say the same as its last."""
     changes = []
-    for each in node.walk():
-        if isinstance(found := each.value, Object):
-            equal = [repeat for repeat in found.repeats if repeat.key in found and same(repeat[1], found[repeat.key])]
-            found.repeats = [repeat for repeat in found.repeats if repeat not in equal]
-            reason = "given twice, with the same value"
-            changes += [Change("repair", join(each.path, key), reason, line=line) for key, _, line in equal]
+    for node in root.walk():
+        found = node.value
+        if not isinstance(found, Object):
+            continue
+        equal = [repeat for repeat in found.repeats if repeat.key in found and same(repeat[1], found[repeat.key])]
+        found.repeats = [repeat for repeat in found.repeats if repeat not in equal]
+        for key, _, line in equal:
+            changes.append(Change("repair", join(node.path, key), "given twice, with the same value", line=line))
     return changes
 
 
-class _Mender:
+class _Migration:
     def __init__(self, own_defaults: bool) -> None:
         self.own_defaults = own_defaults
         self.changes: list[Change] = []
@@ -38,10 +41,8 @@ class _Mender:
         match of:
             case types.Option(item) if value is not None:
                 return self.value(node, item)
-            case types.Int() if isinstance(value, float) and abs(value) < 2.0**128 and value.is_integer():
-                exact = Decimal(value.text if isinstance(value, Number) and value else value)
-                if exact == int(exact) and of.bounds[0] <= exact <= of.bounds[1]:
-                    return self._set(node, int(exact), f"{of.name} takes only digits")
+            case types.Int() if (whole := _whole_number(value, of)) is not None:
+                return self._set(node, whole, f"{of.name} takes only digits")
             case types.Vec() | types.Array() | types.Tuple() if (items := item_types(of, value)) is not None:
                 return refilled(value, [self.value(node.child(index), item) for index, item in enumerate(items)])
             case types.Map(_, item) if isinstance(value, dict):
@@ -59,16 +60,18 @@ class _Mender:
         return new
 
     def _struct(self, node: JsonNode, struct: Struct) -> Object:
-        known, made, rest = keys_of(struct), emptied(node.value), dict(node.value)
+        made = emptied(node.value)
+        rest = dict(node.value)
         added = history.additions(struct.name) if struct.is_burns else {}
-        for key, field in known.items():
+        for key, field in keys_of(struct).items():
             addition = added.get(key)
             if key in rest:
                 made[key] = self.value(node.child(key), field.type)
                 del rest[key]
-            elif addition and addition.was in rest:
-                made[key] = rest.pop(addition.was or "")
-                old, reason = node.child(addition.was or ""), f"renamed in Burn 0.{addition.since}"
+            elif addition and addition.was and addition.was in rest:
+                made[key] = rest.pop(addition.was)
+                old = node.child(addition.was)
+                reason = f"renamed in Burn 0.{addition.since}"
                 self.changes.append(Change("rename", join(node.path, key), reason, old.path, line=old.line))
             elif key == field.key and not any(alias in node.value for alias in field.aliases):
                 change = _filling(node, struct, field, added)
@@ -94,12 +97,24 @@ class _Mender:
         made.update(value)
         key = of.content or name
         if key in value:
-            length = len(variant.payload.items) if isinstance(variant.payload, types.Tuple) else 1
-            sides = history.repadded(of.name, value[key], length) if of.is_burns else None
-            reason = f"padding names every side from Burn 0.{history.FOUR_SIDED_PADDING} on"
-            child = node.child(key)
-            made[key] = self.value(child, variant.payload) if sides is None else self._set(child, sides, reason)
+            made[key] = self._payload(node.child(key), variant.payload, of)
         return made
+
+    def _payload(self, node: JsonNode, payload: Type, enum: Enum) -> Json:
+        length = len(payload.items) if isinstance(payload, types.Tuple) else 1
+        sides = history.repadded(enum.name, node.value, length) if enum.is_burns else None
+        if sides is None:
+            return self.value(node, payload)
+        return self._set(node, sides, f"padding names every side from Burn 0.{history.FOUR_SIDED_PADDING} on")
+
+
+def _whole_number(value: Json, of: types.Int) -> int | None:
+    """A float such as `3.0` as the integer that it spells, if the type holds that."""
+    if not isinstance(value, float) or not value.is_integer() or abs(value) >= 2.0**128:
+        return None
+    exact = Decimal(value.text if isinstance(value, Number) and value else value)
+    lowest, highest = of.bounds
+    return int(exact) if exact == int(exact) and lowest <= exact <= highest else None
 
 
 def _filling(node: JsonNode, struct: Struct, field: Field, added: dict[str, history.Addition]) -> Change | None:

@@ -26,7 +26,7 @@ def is_for_training(name: str) -> bool:
 
 
 def layer_settings(config: str, values: Mapping[str, Json]) -> dict[str, Json]:
-    """`config` is one of Burn's, such as `Conv2dConfig`."""
+    """The values that are settings. `config` is one of Burn's, such as `Conv2dConfig`."""
     if "Loss" in config:
         return {}
     return {name: value for name, value in values.items() if _is_setting(config, name)}
@@ -37,5 +37,6 @@ def _is_setting(config: str, name: str) -> bool:
         return "Conv" not in config
     if (config, name) == ("ShrinkConfig", "bias"):  # a number, not a switch for a tensor
         return True
-    hidden = name in _SEEN_IN_TENSORS or _ONLY_A_CAPACITY.fullmatch(name) or _NOT_AT_INFERENCE.get(config) == name
-    return not hidden and not is_for_training(name)
+    if name in _SEEN_IN_TENSORS or _ONLY_A_CAPACITY.fullmatch(name):
+        return False
+    return _NOT_AT_INFERENCE.get(config) != name and not is_for_training(name)

@@ -23,7 +23,7 @@ def as_meant(document: Document, of: Type) -> Document:
 
 
 def upgrade(document: Document, of: Type | None, burn: BurnVersion) -> Upgraded:
-    """With no type, only Burn's own sections are touched."""
+    """Repair a config and bring it to this release. With no type, only Burn's own sections are touched."""
     changes = [Change("repair", "", flaw.what, line=flaw.line) for flaw in document.flaws]
     document = document._replace(whole=copied(document.whole), flaws=())
     changes += without_equal_repeats(JsonNode(document.whole))

@@ -1,7 +1,8 @@
 """The parts of a model that burn-import's recorders cannot fill, whatever tensors the file has for them.
 
 Their deserializer has only the tree of the file's keys. So it cannot fill what holds no tensors and yet has a record of
-its own. It has no code for tuples. And for an enum it tries the variants in order, and takes the first that parses.
+its own. It has no code for tuples, or for lists of lists. For an enum it tries the variants in order, and takes the
+first that parses.
 """
 
 from collections.abc import Iterable, Iterator
@@ -79,10 +80,7 @@ class _Reader:
         elif isinstance(outline, dict):
             yield from self._in_struct(outline, node, path)
         elif isinstance(outline, AnyLength):
-            for index, item in _children(node).items():
-                yield from self.limits(outline.item, item, join(path, index))
-            if not may_hold_tensors(outline):
-                yield self._list_without_tensors(path)
+            yield from self._in_list([outline.item] * max(len(_children(node)), 1), node, path)
         elif type(outline) is list:
             yield from self._in_list(outline, node, path)
         elif type(outline) is tuple:
@@ -124,6 +122,9 @@ class _Reader:
         children = _children(node)
         if len(children) < len(items) and not all(map(may_hold_tensors, items)):
             yield self._list_without_tensors(path)
+            return
+        if children and any(map(_is_list, items)):
+            yield Limit(path, "fails on a Vec directly inside a Vec")
             return
         for index, item in enumerate(items):
             yield from self.limits(item, children.get(str(index)), join(path, str(index)))
@@ -200,6 +201,12 @@ class _Reader:
             return _Parse.FAILS
         children = self._adapted(struct, children)
         return _worst(self._parse(field, children.get(key)) for key, field in struct.items())
+
+
+def _is_list(outline: Outline) -> bool:
+    while isinstance(outline, Some | AnyOption | Variant):
+        outline = outline.content
+    return type(outline) is list or isinstance(outline, AnyLength)
 
 
 def _worst(outcomes: Iterable[_Parse]) -> _Parse:

@@ -39,7 +39,6 @@ impl<B: Backend> Vision<B> {
 #[derive(Module, Debug)]
 pub struct Stack<B: Backend> {
     blocks: Vec<Linear<B>>,
-    grid: Vec<Vec<Linear<B>>>,
     present: Option<Linear<B>>,
     absent: Option<Linear<B>>,
 }
@@ -48,10 +47,59 @@ impl<B: Backend> Stack<B> {
     pub fn new(device: &B::Device) -> Self {
         Self {
             blocks: (0..3).map(|i| LinearConfig::new(1 + i, 2 + i).init(device)).collect(),
-            grid: vec![vec![LinearConfig::new(1, 2).init(device)], vec![LinearConfig::new(2, 3).init(device)]],
             present: Some(LinearConfig::new(4, 2).init(device)),
             absent: None,
         }
+    }
+}
+
+#[derive(Module, Debug)]
+pub struct Grid<B: Backend> {
+    rows: Vec<Vec<Linear<B>>>,
+}
+
+impl<B: Backend> Grid<B> {
+    pub fn new(device: &B::Device) -> Self {
+        Self { rows: vec![vec![LinearConfig::new(1, 2).init(device)], vec![LinearConfig::new(2, 3).init(device)]] }
+    }
+}
+
+#[derive(Module, Debug)]
+pub struct Basic<B: Backend> {
+    conv1: Conv1d<B>,
+}
+
+#[derive(Module, Debug)]
+pub struct Bottleneck<B: Backend> {
+    conv1: Conv1d<B>,
+    conv2: Conv1d<B>,
+}
+
+/// In the order that works: the variant with more tensors fails on the other's, and so passes them on.
+#[derive(Module, Debug)]
+pub enum Block<B: Backend> {
+    Bottleneck(Bottleneck<B>),
+    Basic(Basic<B>),
+    Activation(Relu),
+}
+
+#[derive(Module, Debug)]
+pub struct Blocks<B: Backend> {
+    blocks: Vec<Block<B>>,
+}
+
+impl<B: Backend> Blocks<B> {
+    pub fn new(device: &B::Device) -> Self {
+        let conv = || Conv1dConfig::new(1, 2, 1).init(device);
+        let bottleneck = Block::Bottleneck(Bottleneck { conv1: conv(), conv2: conv() });
+        Self { blocks: vec![Block::Basic(Basic { conv1: conv() }), bottleneck] }
+    }
+
+    /// As a PyTorch `Sequential` would be ported, with its activation in the list.
+    pub fn activated(device: &B::Device) -> Self {
+        let mut model = Self::new(device);
+        model.blocks.push(Block::Activation(Relu::new()));
+        model
     }
 }
 
