@@ -33,6 +33,7 @@ class Code(StrEnum):
     INVALID_CONFIG = "invalid-config"
     UNKNOWN_FIELD = "unknown-field"
     SILENT_CHANGE = "silent-change"
+    FORWARD_CHANGED = "forward-changed"
     KEY_COLLISION = "key-collision"
     DEAD_RULE = "dead-rule"
     CAST_OVERFLOW = "cast-overflow"

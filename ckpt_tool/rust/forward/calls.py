@@ -54,8 +54,6 @@ def _call(frame: Frame, node: Node) -> Value:
     arguments = _arguments(frame, node)
     if callee.kind == "scoped_identifier" and arguments and _is_method_by_path(callee, function, arguments[0]):
         return _method(frame, callee, callee.name, arguments[1:], arguments[0])
-    if isinstance(function, Operation) and segments(callee)[-1].name != function.function:
-        return function  # a constructor, such as `Relu::new()`
     return _apply(frame, callee, function, arguments)
 
 
@@ -85,7 +83,9 @@ def _apply(frame: Frame, node: Node, function: Value, arguments: list[Value]) ->
         for position, pattern in enumerate(function.node["parameters"].children):
             bind(inner, pattern, arguments[position] if position < len(arguments) else mixed(arguments))
         return inner.result_of(function.node["body"])
-    if isinstance(function, Operation) and function.function:
+    if isinstance(function, Operation):
+        if function.is_layer:  # its constructor, such as `Relu::new()`
+            return function
         return frame.walk.add(node, arguments, function=function.function)
     if isinstance(function, Struct):
         return Struct(function.name, {str(position): value for position, value in enumerate(arguments)}, function.type)
@@ -124,11 +124,15 @@ def _foreign(frame: Frame, node: Node, arguments: list[Value], given: Value = UN
     for argument in arguments:
         if isinstance(argument, Part) and _is_submodule(frame.walk, argument):
             result = mixed([_layer(frame, node, argument, [result])])
-        elif isinstance(argument, Closure | Function | Operation):
+        elif _is_function(argument):
             item = any_item(given) if isinstance(given, Items) else result
             call = partial(_apply, frame, node, argument, [item])
             result = mixed([result, frame.maybe(call)])
     return result
+
+
+def _is_function(value: Value) -> bool:
+    return isinstance(value, Closure | Function) or (isinstance(value, Operation) and not value.is_layer)
 
 
 def _method(frame: Frame, node: Node, name: str, arguments: list[Value], receiver: Value) -> Value:
@@ -139,7 +143,9 @@ def _method(frame: Frame, node: Node, name: str, arguments: list[Value], receive
     apply = partial(_apply, frame, node)
     result: Value | None = None
     if isinstance(receiver, Operation):
-        result = apply(receiver, arguments) if name == "forward" else receiver
+        result = receiver
+        if name == "forward":
+            result = apply(Operation(receiver.function), arguments) if receiver.function else mixed(arguments)
     elif isinstance(receiver, Items):
         result = sequences.of_items(receiver, name, arguments, apply)
     elif isinstance(receiver, Struct) and receiver.name in ("Some", "Ok", "None"):

@@ -75,6 +75,8 @@ def _of_item(frame: Frame, item: Item | None, name: str) -> Value:
         return Struct(item.name, {}, Type(item.enum))
     if isinstance(item, Constant) and (value := item.node.get("value")):
         return Frame(frame.walk, item.scope).evaluate(value) if value.kind.endswith("_literal") else UNKNOWN
+    if isinstance(item, External):
+        name = item.path[-1]
     if name in ("None", "Some", "Ok"):
         return NONE if name == "None" else Struct(name, {})
     # `use burn::tensor::activation::*` leaves a name unresolved.
@@ -87,7 +89,8 @@ def _of_type(frame: Frame, definition: TypeDef, rest: tuple[str, ...]) -> Value:
     """A unit struct, or `Type::name`."""
     if definition.is_burns:
         layer = definition.name.removesuffix("Config")
-        return Operation("gelu_approximate" if rest == ("new_approximate",) else function_of(layer))
+        function = "gelu_approximate" if rest == ("new_approximate",) else function_of(layer)
+        return Operation(function, is_layer=True)
     if not rest or rest[0] in definition.variants:
         return Struct(rest[0] if rest else definition.name, {}, Type(definition))
     return frame.walk.fields.member(Type(definition), rest[0]) or UNKNOWN

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.rust.index.items import Function
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.syntax import Node
 
 
-class Data(NamedTuple):
+@dataclass(frozen=True)
+class Data:
     """A tensor, or anything else that is not known."""
 
     sources: frozenset[int] = frozenset()
@@ -66,6 +67,8 @@ class Operation:
     """One of Burn's functions, or a layer without tensors that `forward` makes on the spot."""
 
     function: str | None
+    is_layer: bool = False
+    """The layer or its config, which computes only when `forward` is called on it."""
 
 
 Value = Data | int | Part | Items | Struct | Either | Closure | Operation | Function

@@ -32,6 +32,7 @@ CASES = {
     "invalid-config": "check comma.json --against settings.rs",
     "unknown-field": "check extra.json --against settings.rs",
     "silent-change": "check stride1.json --against stride2.json",
+    "forward-changed": "check relu.json --against gelu.json",
     "key-collision": "check net.bpk --rename fc.bias=fc.weight",
     "dead-rule": "check net.bpk --drop encoder",
     "cast-overflow": "remap net.bpk --cast f16 -o half.bpk",
@@ -75,6 +76,10 @@ def folder(tmp_path_factory):
     for stride in (1, 2):
         settings = {"conv": {"stride": stride}}
         write_manifest(at / f"stride{stride}.json", {"conv.weight": [2, 2, 3]}, settings=settings)
+
+    for function in ("relu", "gelu"):
+        forward = {"": [{"layer": "fc"}, {"function": function}]}
+        write_manifest(at / f"{function}.json", shapes, modules={"": "Net"}, forward=forward)
 
     checkpoints = at / "run/checkpoint"
     checkpoints.mkdir(parents=True)
