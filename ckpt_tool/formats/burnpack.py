@@ -31,7 +31,7 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.damage import cut_short, read_header, too_long
 from ckpt_tool.formats.entries import Table, read_metadata, read_table, require_text, table_tensors
 from ckpt_tool.formats.header_limits import require_sparse_cbor
-from ckpt_tool.formats.layout import Layout, Piece, length_of, require_as_planned, require_writable
+from ckpt_tool.formats.layout import Layout, Piece, WriteRequest, length_of, require_as_planned, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
 
 _MAGIC = b"NRUB"
@@ -209,8 +209,9 @@ def _header_incompatibilities(table: Table, header_end: int, base: int) -> list[
     return [*found, *bool_incompatibilities(bools)]
 
 
-def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
+def lay_out(checkpoint: Checkpoint, request: WriteRequest) -> Layout:
     """Plan the file as this release of Burn would write it."""
+    burn = request.burn
     require_writable(checkpoint, "burnpack", {*_SPELLING_OF, *BY_BOOL_STORE.values(), DType.QFLOAT})
     aligned = burn in ALIGNED_BURNPACK
     descriptors: dict[str, dict[str, Any]] = {}

@@ -12,11 +12,10 @@ from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Store, Tensor
-from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.storage.locations import is_remote
 
 if TYPE_CHECKING:
-    from ckpt_tool.formats.layout import Layout
+    from ckpt_tool.formats.layout import Layout, WriteRequest
 
 HEAD_BYTES = 1024
 """How much of a file `recognises` is shown."""
@@ -31,7 +30,7 @@ class Reader(Protocol):
 
 
 class Writer(Protocol):
-    def lay_out(self, checkpoint: Checkpoint, burn: BurnVersion) -> "Layout":
+    def lay_out(self, checkpoint: Checkpoint, request: "WriteRequest") -> "Layout":
         """Plan the file, without writing anything."""
 
     def read_back(self, store: Store, layout: "Layout") -> None:
@@ -65,12 +64,12 @@ class Format(NamedTuple):
 FORMATS = (
     Format("burnpack", (".bpk",), "burnpack", "burnpack", magic=b"NRUB"),
     Format("safetensors", (".safetensors",), "safetensors", "safetensors"),
-    Format("mpk", (".mpk",), "records.reader"),
-    Format("mpk.gz", (".mpk.gz",), "records.reader"),
-    Format("json", (".json",), "records.reader"),
-    Format("json.gz", (".json.gz",), "records.reader"),
-    Format("bincode", (".bin",), "records.reader"),
-    Format("bincode.gz", (".bin.gz",), "records.reader"),
+    Format("mpk", (".mpk",), "records.reader", "records.writing.plan"),
+    Format("mpk.gz", (".mpk.gz",), "records.reader", "records.writing.plan"),
+    Format("json", (".json",), "records.reader", "records.writing.plan"),
+    Format("json.gz", (".json.gz",), "records.reader", "records.writing.plan"),
+    Format("bincode", (".bin",), "records.reader", "records.writing.plan"),
+    Format("bincode.gz", (".bin.gz",), "records.reader", "records.writing.plan"),
     Format("pytorch", (".pt", ".pth", ".ckpt", ".bin"), "pytorch.reader"),
 )
 

@@ -18,12 +18,11 @@ from ckpt_tool.core.dtype import BY_LABEL, DType
 from ckpt_tool.core.errors import VerdictError, corrupt, over_limit
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Store, Tensor
-from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.formats.damage import StrayBytesError, cut_short, read_header, too_long
 from ckpt_tool.formats.entries import read_metadata, read_table, table_tensors
 from ckpt_tool.formats.header_limits import require_sparse_json
-from ckpt_tool.formats.layout import Layout, Piece, length_of, require_as_planned, require_writable
+from ckpt_tool.formats.layout import Layout, Piece, WriteRequest, length_of, require_as_planned, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
 
 HEADER_BYTES = 100_000_000  # the format's own limit
@@ -112,7 +111,7 @@ def _parse(file: str, raw: bytes) -> dict[str, Any]:
     return header
 
 
-def lay_out(checkpoint: Checkpoint, burn: BurnVersion) -> Layout:
+def lay_out(checkpoint: Checkpoint, request: WriteRequest) -> Layout:
     """Plan the file as the safetensors library would write it."""
     require_writable(checkpoint, "safetensors", _RANK.keys() | _STAND_INS.keys())
     if _METADATA in checkpoint.tensors:
@@ -152,15 +151,10 @@ def _losses(checkpoint: Checkpoint) -> tuple[str, ...]:
 def read_back(store: Store, layout: Layout) -> None:
     """Find every tensor where it was meant to be, and have the reference library agree."""
     require_as_planned(layout, store, read(store).tensors)
-    verify(store.name)
-
-
-def verify(path: str) -> None:
-    """Have the reference library open a file that was just written."""
     from safetensors import SafetensorError, safe_open
 
     try:
-        with safe_open(path, "numpy"):
+        with safe_open(store.name, "numpy"):
             pass
     except SafetensorError as error:
-        raise corrupt(path, f"the safetensors library refuses it: {error}") from None
+        raise corrupt(store.name, f"the safetensors library refuses it: {error}") from None

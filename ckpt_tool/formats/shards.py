@@ -10,6 +10,8 @@ from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.formats.damage import StrayBytesError
 
+SHARDED = Incompatibility("it is sharded, and Burn opens one file")
+
 
 def read(index: Store, weight_map: Any, read_shard: Callable[[Store], Checkpoint]) -> Checkpoint:
     """Join the shards that `weight_map` names, which lie beside the index."""
@@ -32,12 +34,11 @@ def read(index: Store, weight_map: Any, read_shard: Callable[[Store], Checkpoint
     notes = [f"Read from {plural(len(shards), 'shard')}.", *(note for shard in shards for note in shard.notes)]
     if extra := [name for name in tensors if name not in weight_map]:
         notes.append(f"In a shard but not in the index, and kept: {some(extra)}.")
-    sharded = Incompatibility("it is sharded, and Burn opens one file")
     joined = shards[0]._replace(
         location=index.name,
         tensors=tensors,
         metadata={key: value for shard in reversed(shards) for key, value in shard.metadata.items()},
-        incompatibilities=(sharded, *(found for shard in shards for found in shard.incompatibilities)),
+        incompatibilities=(SHARDED, *(found for shard in shards for found in shard.incompatibilities)),
         notes=tuple(notes),
     )
     if damage:

@@ -1,5 +1,6 @@
 """The text of `ckpt remap`."""
 
+from ckpt_tool.core.finding import Code, Finding
 from ckpt_tool.core.wording import plural, size_text
 from ckpt_tool.render.diff import draw_differences, draw_fix
 from ckpt_tool.render.folding import Row, fold
@@ -26,11 +27,14 @@ def draw(report: Remap, page: Page) -> None:
         return
     size = "" if report.size is None else f", {size_text(report.size)}"
     text = f"{'Wrote' if report.written else 'Would write'} {report.out}: {tally(report.applied)}{size}."
-    page.prose(text + fits_text(report.fit), lead=("✓ ", "bold green"), indent="  ")
+    page.prose(text + fits_text(report.fit, report.findings), lead=("✓ ", "bold green"), indent="  ")
 
 
-def fits_text(fit: Diff | None) -> str:
-    return "" if fit is None or fit.findings else f" It fits {fit.target}".removesuffix(".") + "."
+def fits_text(fit: Diff | None, findings: list[Finding]) -> str:
+    """The last sentence of a remap with a model, if the model's release loads the new file as it is."""
+    if fit is None or fit.findings or any(found.code == Code.UNREADABLE_BY_BURN for found in findings):
+        return ""
+    return f" It fits {fit.target}".removesuffix(".") + "."
 
 
 def tally(applied: Applied) -> str:

@@ -186,9 +186,13 @@ def _draw_remap(report: RunRemap, page: Page) -> None:
         page.line(("✗ ", "bold red"), "Nothing would be written." if report.dry_run else "Nothing was written.")
         return
     text = f"{'Wrote' if report.written else 'Would write'} {report.out}: {_epochs(report.run.epochs)}"
-    text += ", with the final model," * ("model.bpk" in report.files)
-    text += f" in {plural(len(report.files), '.bpk file')}, {size_text(report.size)}"
+    if any(epoch.number is None and epoch.model in report.files.values() for epoch in report.run.epochs):
+        text += ", with the final model,"
+    if report.records_for:
+        text += f" in {plural(len(report.files), 'record')} for Burn {report.records_for}, {size_text(report.size)}"
+    else:
+        text += f" in {plural(len(report.files), '.bpk file')}, {size_text(report.size)}"
     text += f"; {plural(len(report.copied), 'other file')} copied." if report.copied else "."
     text += f" The model has {tally(model.applied)}." if model else ""
-    text += fits_text(fit)
+    text += fits_text(fit, report.findings)
     page.prose(text, lead=("✓ ", "bold green"), indent="  ")

@@ -5,13 +5,16 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.burn import releases
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place, as_warnings
 from ckpt_tool.core.grading import lowered
-from ckpt_tool.core.version import NEWEST, BurnVersion
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
+from ckpt_tool.formats.layout import WriteRequest
+from ckpt_tool.formats.registry import SUFFIXES, Format, format_named
 from ckpt_tool.runs.config import upgrade_run_config
 from ckpt_tool.runs.copying import can_copy, copy_file, is_folder, require_apart
 from ckpt_tool.runs.damage import whole_epochs
@@ -28,12 +31,13 @@ from ckpt_tool.storage.destination import leftover_notes, objections_to, replace
 from ckpt_tool.storage.folders import files_replaced, new_folder, require_folder_path
 from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.weights import records
-from ckpt_tool.weights.inputs import Destination, Inputs, burn_for, load_rule_sets, open_inputs
+from ckpt_tool.weights.describing import tensors_of
+from ckpt_tool.weights.inputs import Destination, Inputs, burn_for, load_rule_sets
+from ckpt_tool.weights.output import open_for_writing, write_request
 from ckpt_tool.weights.remap import DRY_RUN_NOTE, REFUSALS_WHILE_WRITING, plan
-from ckpt_tool.weights.request import Request
-from ckpt_tool.weights.writing import output_for, write
+from ckpt_tool.weights.request import Crate, Request
+from ckpt_tool.weights.writing import write
 
-_BURNPACK = output_for("model.bpk")
 _WEIGHT_SUFFIXES = (".bpk", ".safetensors")
 
 
@@ -44,15 +48,17 @@ class _Refused(Exception):
 def remap_run(run: Run, destination: Destination, request: Request) -> RunRemap:
     """Write the run's models, optimizer state, schedulers and config as they are after the rules."""
     out, options = destination
-    _require_usable(run, out, request)
+    _require_usable(run, out)
     objections = objections_to(out, lambda: _require_place(run, out, options.force), dry_run=options.dry_run)
     notes = leftover_notes(out)
     run, damage, damage_notes = whole_epochs(run, request.verdict.allow)
     request, config_notes = with_its_config(run, request)
     notes += [*damage_notes, *config_notes, *resuming_notes(run)]
+    records_for = _release_of_records(run, request)
 
     def convert(*, writes: bool) -> RunRemap:
         result = RunRemap(run=run, out=out, dry_run=options.dry_run, strict=request.verdict.strict)
+        result.records_for = records_for
         gather(result, damage, notes)
         _convert(result, request, new_folder(out, force=options.force) if writes else nullcontext())
         result.written = writes and result.ok
@@ -84,16 +90,29 @@ def _convert(result: RunRemap, request: Request, folder: AbstractContextManager[
         result.findings += error.findings
 
 
-def _require_usable(run: Run, out: str, request: Request) -> None:
+def _require_usable(run: Run, out: str) -> None:
     if is_remote(out):
         raise CkptError("ckpt writes local files only", hint="Write a folder, then upload it.")
-    if out.lower().endswith(_WEIGHT_SUFFIXES):
+    if out.lower().endswith(SUFFIXES):
         newest = run.newest_model or "checkpoint/model-1"
         hint = f"Name a folder after -o. For the weights alone, remap {run.path(newest)}."
         raise CkptError(f"{run.folder} is a training run, which is written as a folder", hint=hint, place=Place(out))
-    if not burn_for(request.verdict, None).at_least(22):
-        message = f"a Learner of Burn {request.verdict.burn} reads records, which ckpt does not write"
-        raise CkptError(message, hint="Leave out --burn, or remap one model's file for a BurnpackStore.")
+
+
+def _release_of_records(run: Run, request: Request) -> BurnVersion | None:
+    """The release whose Learner is to read the new run as records. None if the run is to be .bpk files."""
+    files = [file for epoch in run.numbered_epochs for file in epoch.files.values()]
+    has_burnpacks = any(file.endswith(".bpk") for file in files)
+    burn = request.verdict.burn_version
+    if burn and burn in releases.RECORDERS and has_burnpacks:
+        message = f"a Learner of Burn {request.verdict.burn} reads records, and a run of .bpk files cannot go back"
+        raise CkptError(message, hint="Leave out --burn, or remap one model's file.")
+    if burn is None and isinstance(request.against, Crate) and run.newest_model and not has_burnpacks:
+        model = open_part(run, run.newest_model, "model")
+        burn = records.known_release(
+            request, tensors_of(request.against, None if records.is_nameless(model) else model)
+        )
+    return burn if burn and burn in releases.RECORDERS else None
 
 
 def _require_place(run: Run, out: str, force: bool) -> None:
@@ -123,7 +142,7 @@ class _Converter:
         self.made = made
         self.request = request
         self.result = result
-        self.burn: BurnVersion = burn_for(request.verdict, None)
+        self.burn: BurnVersion = result.records_for or burn_for(request.verdict, None)
         self.others = list(run.others)
 
     def convert(self) -> None:
@@ -145,26 +164,28 @@ class _Converter:
                 return
             inputs = self._plan_model(model, model_file)
             if epoch.model:
-                self._save(inputs.source, model_file)
+                self._save(inputs.source, model_file, write_request(inputs, self._format_for(model).name))
         elif self.request.rules.has_rules:
             hint = "Put the model's files back beside the optimizer's, or leave out the rules."
             raise CkptError("this run has no model for the rules to change", hint=hint, place=Place(self.run.folder))
         if epoch.optimizer:
             self._optimizer(epoch.optimizer, inputs)
         if epoch.scheduler:
-            scheduler = open_part(self.run, epoch.scheduler, "scheduler")
+            scheduler = self._for_new_run(open_part(self.run, epoch.scheduler, "scheduler"))
             self._note(*scheduler.notes)
             self._save(scheduler, epoch.scheduler)
 
     def _plan_model(self, model: Checkpoint, file: str) -> Inputs:
         # Under the folder's name, so that the commands in the report convert the whole run.
-        inputs = open_inputs(model._replace(location=self.run.folder), self.request, widen=True)
-        records.require_names(inputs.source)
-        if not inputs.burn.at_least(22):
-            self._note(f"The crate uses Burn {inputs.burn}. The new run is for {NEWEST}, whose Learner reads it.")
-            inputs = inputs._replace(burn=NEWEST)
+        format = self._format_for(model)
+        inputs = open_for_writing(model._replace(location=self.run.folder), self.request, format.name)
+        if not self.result.records_for and inputs.burn not in releases.BURNPACK_RECORDS:
+            self._note(
+                f"The crate uses Burn {inputs.burn}. The new run is for {releases.DEFAULT}, whose Learner reads it."
+            )
+            inputs = inputs._replace(burn=releases.DEFAULT)
         self.burn = inputs.burn
-        planned = plan(inputs, os.path.join(self.result.out, converted_name(file)), _BURNPACK)
+        planned = plan(inputs, os.path.join(self.result.out, self._new_name(file)), format)
         if self.result.model is None or not planned.ok:
             self.result.model = planned
         if not planned.ok and self.result.files:
@@ -175,7 +196,7 @@ class _Converter:
 
     def _optimizer(self, file: str, inputs: Inputs | None) -> None:
         stored = open_part(self.run, file, "optimizer")
-        optimizer = records.widen(stored)
+        optimizer = self._for_new_run(stored)
         self._note(*optimizer.notes)
         if inputs:
             if Code.ORPHANED_STATE in self.request.verdict.allow:
@@ -232,16 +253,32 @@ class _Converter:
         """Weights that lie in the run without being part of it."""
         if self.request.rules.has_rules and file.endswith(_WEIGHT_SUFFIXES):
             return True
-        return is_record(self.run.folder, file)
+        is_changed = self.request.rules.has_rules or not self.result.records_for
+        return is_changed and is_record(self.run.folder, file)
 
-    def _save(self, checkpoint: Checkpoint, file: str) -> None:
-        layout = _BURNPACK.lay_out(checkpoint, self.burn)
-        new_file = converted_name(file)
+    def _for_new_run(self, state: Checkpoint) -> Checkpoint:
+        return records.staying_a_record(state) if self.result.records_for else records.widen(state)
+
+    def _format_for(self, checkpoint: Checkpoint) -> Format:
+        """A run of records keeps each file's format, which is the one that its Learner's recorder reads."""
+        stays = self.result.records_for and checkpoint.format in LEGACY_FORMATS
+        format = format_named(checkpoint.format if stays else "burnpack")
+        assert format
+        return format
+
+    def _new_name(self, file: str) -> str:
+        return file if self.result.records_for else converted_name(file)
+
+    def _save(self, checkpoint: Checkpoint, file: str, request: WriteRequest | None = None) -> None:
+        format = self._format_for(checkpoint)
+        layout = format.writer.lay_out(checkpoint, request or WriteRequest(format.name, self.burn))
+        new_file, size = self._new_name(file), layout.size
         self._note(*layout.notes)
         if self.made:
-            write(layout, self._new_path(new_file), force=False, progress=self.request.progress)
+            size = write(layout, self._new_path(new_file), force=False, progress=self.request.progress)
         self.result.files[new_file] = file
-        self.result.size += layout.size
+        self.result.format = format.name
+        self.result.size += size
 
     def _new_path(self, file: str) -> str:
         assert self.made

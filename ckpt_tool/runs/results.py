@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.runs.metrics import Metrics, best_epoch
@@ -114,6 +115,9 @@ class RunRemap(Report):
     """Each converted file, with the one that it comes from."""
     copied: list[str] = field(default_factory=list)
     config_changes: "list[Change]" = field(default_factory=list)
+    format: str = "burnpack"
+    records_for: BurnVersion | None = None
+    """The release for which the run stays a run of records."""
     size: int = 0
     dry_run: bool = False
     written: bool = False
@@ -124,7 +128,7 @@ class RunRemap(Report):
             "ok": self.ok,
             "source": self.run.folder,
             "out": self.out,
-            "format": "burnpack",
+            "format": self.format,
             "size": self.size,
             "dry_run": self.dry_run,
             "written": self.written,

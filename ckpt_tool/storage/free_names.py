@@ -9,11 +9,11 @@ from pathlib import Path
 from ckpt_tool.storage.locations import is_remote
 
 
-def free_file_name(source: str, old_suffixes: re.Pattern[str], suffix: str) -> str:
-    """The source's own name with another suffix, or else `name.new`, `name.new2` and so on before it."""
+def free_file_name(source: str, old_suffixes: re.Pattern[str], suffix: str, word: str = ".new") -> str:
+    """The source's own name with another suffix, or else with `word`, `word2` and so on before it."""
     beside = _beside(source)
     stem = old_suffixes.sub("", beside)
-    names = (stem + marker + suffix for marker in _markers(".new"))
+    names = (stem + marker + suffix for marker in _markers(word))
     return next(name for name in names if name != beside and not os.path.lexists(name))
 
 

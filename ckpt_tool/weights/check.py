@@ -5,8 +5,10 @@ from collections.abc import Callable
 from ckpt_tool.burn.loaders import default_loader
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import MisfitError, VerdictError
-from ckpt_tool.core.finding import Conversion, Finding
+from ckpt_tool.core.finding import Conversion, Finding, has_errors
+from ckpt_tool.formats.registry import format_named
 from ckpt_tool.weights.findings.file import WayOut, file_findings
+from ckpt_tool.weights.findings.records import missing_constants
 from ckpt_tool.weights.inputs import Inputs, open_inputs
 from ckpt_tool.weights.judging import judge_load
 from ckpt_tool.weights.next_command import remap_command
@@ -50,6 +52,9 @@ def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:
     assert result.loader
     unused = [*result.comparison.unused, *result.comparison.skipped] if result.comparison else []
     checkpoint = _with_incompatibilities_now(inputs)
+    if inputs.target and not inputs.rule_sets and not has_errors(result.findings):
+        constants = missing_constants(inputs.source, inputs.target, inputs.burn)
+        checkpoint = checkpoint._replace(incompatibilities=(*checkpoint.incompatibilities, *constants))
     return list(file_findings(checkpoint, result.loader, inputs.burn, _way_out(result, inputs), unused))
 
 
@@ -78,11 +83,10 @@ def _scan(inputs: Inputs) -> list[Finding]:
 def _with_incompatibilities_now(inputs: Inputs) -> Checkpoint:
     """A rule can drop or cast the tensors that Burn would stumble on, or make new ones."""
     source = inputs.source
-    if not inputs.rule_sets or source.format not in ("burnpack", "safetensors"):
+    format = format_named(source.format)
+    if not (inputs.rule_sets and format and format.writer_module) or source.record:
         return source
-    from ckpt_tool.weights.writing import OUTPUTS
-
-    (of_tensors,) = (output.incompatibilities for output in OUTPUTS.values() if output.format == source.format)
+    of_tensors = format.writer.incompatibilities
     before = of_tensors(inputs.original.tensors)
     of_file = [found for found in source.incompatibilities if found not in before]
     return source._replace(incompatibilities=(*of_file, *of_tensors(source.tensors)))

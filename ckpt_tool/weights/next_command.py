@@ -4,51 +4,87 @@ import os
 import re
 from collections.abc import Sequence
 
+from ckpt_tool.burn import releases
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.wording import as_path, command
+from ckpt_tool.formats.registry import SUFFIXES, format_named, output_for
 from ckpt_tool.storage.free_names import free_file_name, free_folder_name
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.options import as_flags
+from ckpt_tool.weights.records import known_release, own_release
+from ckpt_tool.weights.request import Crate
 
-_SUFFIXES = re.compile(r"(\.(bpk|safetensors|index|json|mpk|gz|bin|pt|pth|ckpt))+$")
+_SUFFIXES = re.compile(f"({'|'.join(map(re.escape, (*SUFFIXES, '.index', '.gz')))})+$")
 
 
 def remap_command(inputs: Inputs, rule_flags: Sequence[str], *, against: bool = False, ports: bool = False) -> str:
     """`against` adds the target. `ports` says that the rules carry the file over to Burn's convention."""
     source, request = inputs.original, inputs.request
     words = list(rule_flags)
-    needs_names = source.format in ("bincode", "bincode.gz") and source.role == "weights"
-    if request.against and (against or needs_names):
+    format = _format(inputs, ports)
+    needs_model = _needs_model(inputs, format)
+    # The model gives a record the fields that hold no tensor, and tells a run its release.
+    completes_record = format in LEGACY_FORMATS and isinstance(request.against, Crate)
+    if request.against and (against or needs_model or completes_record):
         words += ["--against", request.against.location, *as_flags(inputs.model_options)]
         words += as_flags(request.verdict, "ignore")
         if "--from" not in words:
             words += as_flags(request.rules, "from_")
-    elif needs_names:
+    elif needs_model:
         words += ["--against", "path/to/crate"]
-    if _needs_burn_flag(inputs):
+    if _needs_burn_flag(inputs, format):
         words += ["--burn", str(inputs.burn)]
     if inputs.destination:
         words += ["-o", inputs.destination.path, *as_flags(inputs.destination.options, "force")]
     else:
-        words += ["-o", _suggested_out(inputs, ports)]
+        words += ["-o", _suggested_out(source.location, format)]
     return command("ckpt", "remap", as_path(source.location), *words)
 
 
-def _needs_burn_flag(inputs: Inputs) -> bool:
-    """An old record is converted for the newest release, unless the user named one that can read the result."""
-    was_named = bool(inputs.request.verdict.burn)
-    if inputs.original.format in LEGACY_FORMATS:
-        first_to_read_it = 22 if os.path.isdir(inputs.original.location) else 19
-        return was_named and inputs.burn.at_least(first_to_read_it)
-    return was_named or (inputs.burn.at_least(19) and not inputs.burn.at_least(21))
-
-
-def _suggested_out(inputs: Inputs, ports: bool) -> str:
+def _format(inputs: Inputs, ports: bool) -> str:
+    """The format that the user asked for, else the one that the program loads, else the newest."""
     source, target = inputs.original, inputs.target
+    burn = known_release(inputs.request, target)
+    is_record = source.format in LEGACY_FORMATS
+    has_recorders = burn is not None and burn in releases.RECORDERS
     if os.path.isdir(source.location):  # a training run
-        return free_folder_name(source.location)
+        return str(source.format) if is_record and has_recorders else "burnpack"
+    if inputs.destination:
+        return output_for(inputs.destination.path).name
+    loader = inputs.request.verdict.loader
+    if is_record and has_recorders and loader in (None, "record"):
+        return str(source.format)
     leaves_pytorch = source.convention == "pytorch" and target is not None and target.convention != "pytorch"
-    is_for_load_file = inputs.request.verdict.loader == "record"
-    stays_safetensors = source.format == "safetensors" and not (leaves_pytorch or ports or is_for_load_file)
-    suffix = ".safetensors" if stays_safetensors else ".bpk"
-    return free_file_name(source.location, _SUFFIXES, suffix)
+    if has_recorders and (loader == "record" or inputs.burn not in releases.STORES):
+        return "mpk"
+    stays_safetensors = source.format == "safetensors" and not (leaves_pytorch or ports or loader == "record")
+    return "safetensors" if stays_safetensors else "burnpack"
+
+
+def _needs_model(inputs: Inputs, format: str) -> bool:
+    source = inputs.original
+    if source.role != "weights":
+        return False
+    if source.format in ("bincode", "bincode.gz"):
+        return True
+    return format in LEGACY_FORMATS and (not source.record or own_release(source).series != inputs.burn.series)
+
+
+def _needs_burn_flag(inputs: Inputs, format: str) -> bool:
+    """A crate in the command names its own release. Otherwise the flag is needed where the default would not do."""
+    was_named = bool(inputs.request.verdict.burn)
+    if format in LEGACY_FORMATS:
+        return was_named or (os.path.isdir(inputs.original.location) and not isinstance(inputs.request.against, Crate))
+    if was_named:
+        return inputs.burn in releases.STORES
+    return inputs.burn in releases.STORES and inputs.burn not in releases.BOOL_STORES
+
+
+def _suggested_out(source: str, format: str) -> str:
+    if os.path.isdir(source):
+        return free_folder_name(source)
+    row = format_named(format)
+    assert row
+    # A recorder puts its own extension in place of whatever follows the last dot, so `model.new` would load `model`.
+    word = "-new" if format in LEGACY_FORMATS else ".new"
+    return free_file_name(source, _SUFFIXES, row.suffixes[0], word)

@@ -2,6 +2,7 @@
 
 from itertools import zip_longest
 
+from ckpt_tool.burn import recorders, releases
 from ckpt_tool.compare.tensors import kinds_agree
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.dtype import DType
@@ -9,10 +10,13 @@ from ckpt_tool.core.errors import CkptError, MisfitError
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.tensor import Tensor, shapes_agree
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, shape_text
+from ckpt_tool.formats.records.kinds import has_guessed_kinds, with_kinds_of
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS, NAMELESS
 from ckpt_tool.rules.apply import Applied
 from ckpt_tool.rules.tensors import cast_tensor
+from ckpt_tool.weights.request import Request
 
 _WIDER = {DType.F16: DType.F32, DType.BF16: DType.F32, DType.I16: DType.I32, DType.I8: DType.I32}
 _Entry = tuple[str, Tensor] | None
@@ -46,6 +50,25 @@ def note_widening(stored: Checkpoint, applied: Applied) -> Applied:
     return applied._replace(checkpoint=result._replace(notes=(*result.notes, note)))
 
 
+def known_release(request: Request, target: Checkpoint | None) -> BurnVersion | None:
+    """The release that `--burn` or the crate names. With none, a record is upgraded unless OUT is a record too."""
+    of_crate = BurnVersion.parse(target.writer or "") if target and target.format == "rust" else None
+    return request.verdict.burn_version or of_crate
+
+
+def own_release(source: Checkpoint) -> BurnVersion:
+    """The release for which a record is written if nothing names one."""
+    writer = BurnVersion.parse(source.writer or "") if source.record else None
+    return writer if writer and writer in releases.RECORDERS else recorders.LAST
+
+
+def staying_a_record(source: Checkpoint) -> Checkpoint:
+    """Without the notes on what a conversion for Burn 0.22 would lose."""
+    if source.record is None:
+        return source
+    return source._replace(notes=tuple(note for note in source.notes if note not in source.record.upgrade_notes))
+
+
 def is_nameless(record: Checkpoint) -> bool:
     """A bincode record's tensors go by their positions until a model names them."""
     if record.format not in BINCODE_FORMATS or record.role != "weights":
@@ -73,6 +96,8 @@ def name_by_position(record: Checkpoint, target: Checkpoint) -> Checkpoint:
         raise MisfitError(
             message, hint=hole.hint or "Say how it is built with --init.", place=place, code=Code.UNCHECKED
         )
+    if has_guessed_kinds(record):
+        record = with_kinds_of(record, dict(zip(record.tensors, target.tensors.values(), strict=False)))
     pairs: list[tuple[_Entry, _Entry]] = list(zip_longest(record.tensors.items(), target.tensors.items()))
     for position, (found, wanted) in enumerate(pairs):
         if not (found and wanted and _agree(found[1], wanted[1])):

@@ -5,16 +5,24 @@ from ckpt_tool.core.checkpoint import Convention
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place
 from ckpt_tool.core.grading import lowered
+from ckpt_tool.formats.registry import Format, output_for
 from ckpt_tool.storage.destination import prepare_file
 from ckpt_tool.weights.findings.file import WayOut, file_findings
-from ckpt_tool.weights.inputs import Destination, Inputs, open_inputs
-from ckpt_tool.weights.records import require_names
+from ckpt_tool.weights.inputs import Destination, Inputs
+from ckpt_tool.weights.output import left_behind, open_for_writing, write_request
 from ckpt_tool.weights.request import Crate, Request, Weights
 from ckpt_tool.weights.results import Remap
-from ckpt_tool.weights.writing import Output, output_for, write
+from ckpt_tool.weights.writing import write
 
 DRY_RUN_NOTE = "This is a dry run: no values were read, so overflow was not checked."
-REFUSALS_WHILE_WRITING = (Code.CAST_OVERFLOW, Code.UNREADABLE_BY_BURN, Code.KEY_COLLISION)
+REFUSALS_WHILE_WRITING = (
+    Code.CAST_OVERFLOW,
+    Code.UNREADABLE_BY_BURN,
+    Code.KEY_COLLISION,
+    Code.MISSING_TENSOR,
+    Code.UNUSED_TENSOR,
+    Code.UNCHECKED,
+)
 """These are verdicts on the plan, which show only once it is laid out or its values are read."""
 
 # With these from the rules, a rule was passed over: no flag can make that the file that was asked for.
@@ -29,8 +37,7 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
     if not options.dry_run and (isinstance(source, Crate) or not source.has_data):
         hint = "Name the checkpoint itself, or add --dry-run to see the plan."
         raise CkptError("this describes tensors, but holds no bytes to write", hint=hint, place=Place(source.location))
-    inputs = open_inputs(source, request, widen=True)._replace(destination=destination)
-    require_names(inputs.source)
+    inputs = open_for_writing(source, request, output.name)._replace(destination=destination)
 
     result = plan(inputs, out, output)
     result.dry_run = options.dry_run
@@ -47,34 +54,34 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
     return result
 
 
-def plan(inputs: Inputs, out: str, output: Output) -> Remap:
+def plan(inputs: Inputs, out: str, output: Format) -> Remap:
     """Everything that can be judged without reading a byte."""
     verdict = inputs.request.verdict
-    result = Remap(source=inputs.source.location, out=out, format=output.format, applied=inputs.applied)
+    result = Remap(source=inputs.source.location, out=out, format=output.name, applied=inputs.applied)
     result.strict = verdict.strict
     result.notes = inputs.notes
-    loader = verdict.loader or default_loader(output.format, inputs.burn)
+    loader = verdict.loader or default_loader(output.name, inputs.burn)
     findings = inputs.applied.findings
     failed_rules = [found for found in findings if found.code in _FAILED_RULE]
     if inputs.target and not failed_rules:
         from ckpt_tool.weights.judging import judge_load
 
-        fit = judge_load(inputs, output.format, loader)
+        fit = judge_load(inputs, output.name, loader)
         findings = fit.findings
         fit.findings = lowered(findings, verdict.allow)
         fit.strict = verdict.strict
         result.fit = fit
         result.notes = list(fit.notes)
-    findings = [*findings, *_unreadable(inputs, out, output, loader)]
+    findings = [*findings, *_unreadable(inputs, out, output, loader), *left_behind(inputs, output.name)]
     others = [found for found in findings if found not in failed_rules]
     result.findings = [*failed_rules, *lowered(others, verdict.allow)]
     return result
 
 
-def _unreadable(inputs: Inputs, out: str, output: Output, loader: Loader) -> list[Finding]:
+def _unreadable(inputs: Inputs, out: str, output: Format, loader: Loader) -> list[Finding]:
     """The file is sound, and other programs can read it. Only a plan for a particular model must suit Burn too."""
-    incompatibilities = output.incompatibilities(inputs.source.tensors)
-    written = inputs.source._replace(location=out, format=output.format, incompatibilities=incompatibilities)
+    incompatibilities = output.writer.incompatibilities(inputs.source.tensors)
+    written = inputs.source._replace(location=out, format=output.name, incompatibilities=incompatibilities)
     findings = []
     for found in file_findings(written, loader, inputs.burn, WayOut("")):
         is_fatal = inputs.target is not None and found.code == Code.UNREADABLE_BY_BURN
@@ -82,13 +89,13 @@ def _unreadable(inputs: Inputs, out: str, output: Output, loader: Loader) -> lis
     return findings
 
 
-def _carry_out(result: Remap, inputs: Inputs, output: Output, destination: Destination) -> None:
+def _carry_out(result: Remap, inputs: Inputs, output: Format, destination: Destination) -> None:
     checkpoint = inputs.source._replace(convention=_convention(inputs, result))
-    layout = output.lay_out(checkpoint, inputs.burn)
-    result.size = layout.size
+    layout = output.writer.lay_out(checkpoint, write_request(inputs, output.name))
+    result.size = None if layout.stream else layout.size
     result.notes += layout.notes
     if not destination.options.dry_run:
-        write(layout, destination.path, force=destination.options.force, progress=inputs.request.progress)
+        result.size = write(layout, destination.path, force=destination.options.force, progress=inputs.request.progress)
         result.written = True
 
 

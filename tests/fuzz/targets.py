@@ -38,7 +38,8 @@ def use(checkpoint):
     """What a reader accepts must be fit for all that follows."""
     from ckpt_tool.core.errors import CkptError
     from ckpt_tool.core.version import NEWEST
-    from ckpt_tool.formats import burnpack, safetensors
+    from ckpt_tool.formats.layout import WriteRequest
+    from ckpt_tool.formats.registry import FORMATS
     from ckpt_tool.tensors.stream import chunks
 
     "".join([*checkpoint.tensors, *checkpoint.metadata, *checkpoint.metadata.values()]).encode()
@@ -49,9 +50,9 @@ def use(checkpoint):
         if tensor.nbytes <= left:
             left -= tensor.nbytes
             assert sum(chunk.nbytes for chunk in chunks(tensor)) == tensor.nbytes, name
-    for writer in (burnpack, safetensors):
+    for format in (format for format in FORMATS if format.writer_module):
         with contextlib.suppress(CkptError):
-            writer.lay_out(checkpoint, NEWEST)
+            format.writer.lay_out(checkpoint, WriteRequest(format.name, NEWEST))
 
 
 def any_file(data):

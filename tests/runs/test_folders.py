@@ -162,7 +162,6 @@ def test_checkpoints_behind_a_link_are_converted_and_left_alone(here):
     [
         (["--rename", "nothing=x"], 1, "dead-rule"),
         (["--against", NEW / CHECKPOINTS[0]], 1, "ckpt remap old --rename fc=encoder"),
-        (["--burn", "0.21"], 2, "Leave out --burn"),
         (["--dry-run"], 0, "Would write out"),
     ],
 )

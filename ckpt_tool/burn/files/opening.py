@@ -8,6 +8,9 @@ from ckpt_tool.burn.stores.load import Load, Reader
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint, Incompatibility
 from ckpt_tool.core.version import BurnVersion
 
+_LOADED_FORMATS = {"burnpack", "safetensors", "pytorch", *LEGACY_FORMATS, "rust"}
+"""Those that some release opens. A model's source is no file, and needs no loader."""
+
 
 def why_no_loader(format: str | None, burn: BurnVersion) -> str | None:
     """Why this release opens no file of this format. None if it has a loader for it."""
@@ -17,6 +20,8 @@ def why_no_loader(format: str | None, burn: BurnVersion) -> str | None:
         return "burnpack came with 0.19"
     if format == "safetensors" and burn not in releases.STORES and burn not in releases.SAFETENSORS_RECORDER:
         return "its first loader for safetensors came with 0.18"
+    if format is not None and format not in _LOADED_FORMATS:
+        return f"it has no loader for {format} files"
     return None
 
 

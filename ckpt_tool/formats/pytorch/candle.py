@@ -11,7 +11,7 @@ from ckpt_tool.core.checkpoint import Incompatibility
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.tensor import Span, Strided, Tensor
 from ckpt_tool.formats.pytorch.containers import Saved
-from ckpt_tool.formats.pytorch.pickles import Object
+from ckpt_tool.formats.pytorch.objects import Object
 from ckpt_tool.formats.pytorch.storages import Storage
 
 _OPCODES = frozenset(b"\x80c]}aesub")

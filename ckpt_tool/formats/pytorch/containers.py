@@ -4,13 +4,15 @@ import struct
 from typing import Any, Literal, NamedTuple
 
 from ckpt_tool.core import limits
-from ckpt_tool.core.errors import corrupt, foreign, over_limit, truncated
+from ckpt_tool.core.errors import corrupt, foreign, over_limit
 from ckpt_tool.core.tensor import Span, Store
 from ckpt_tool.core.wording import some
+from ckpt_tool.formats.damage import BrokenOffError, read_header
 from ckpt_tool.formats.pytorch import zips
-from ckpt_tool.formats.pytorch.pickles import Object, Persistent, Pickle, Unpickler
+from ckpt_tool.formats.pytorch.objects import Object, Persistent, Pickle
+from ckpt_tool.formats.pytorch.pickles import Unpickler
 from ckpt_tool.formats.pytorch.storages import Element, Storage, View, is_size, storage_element
-from ckpt_tool.storage.stores import require_inside
+from ckpt_tool.storage.locations import require_inside
 
 MOST_TAR_ENTRIES = 100_000
 
@@ -31,9 +33,12 @@ class Saved(NamedTuple):
     script_constants: int = 0
     misleading_directory: bool = False
     checksums: bool = True
+    end: int = 0
+    """Where a stream's last storage ends, which is past the end of a file that was cut."""
 
 
 def read_zip(store: Store, unpickler: Unpickler) -> Saved:
+    """What PyTorch has written since 1.6."""
     members, misleading = zips.read_archive(store)
     roots = [path.removesuffix("data.pkl") for path in members if f"/{path}".endswith("/data.pkl")]
     if not roots:
@@ -42,10 +47,7 @@ def read_zip(store: Store, unpickler: Unpickler) -> Saved:
         raise foreign(store.name, f"this zip archive is not from torch.save: it has no data.pkl, and {inside}", hint)
     root = min(roots, key=len)
     require_inside(store, root + "data.pkl")
-    order = members.get(root + "byteorder")
-    said = order.read(0, order.size).strip() if order and order.size < 100 else b"" if order else b"little"
-    if said not in (b"little", b"big"):
-        raise corrupt(store.name, "its byte order is neither little nor big")
+    big_endian = _is_big_endian(store, members.get(root + "byteorder"))
     source = members[root + "data.pkl"]
     if source.size > limits.HEADER_BYTES:
         raise over_limit(store.name, "the size of its pickle", source.size, limits.HEADER_BYTES)
@@ -61,10 +63,19 @@ def read_zip(store: Store, unpickler: Unpickler) -> Saved:
                 f"its storage {key!r} is cut short: expected {count * element.width:,} bytes, found {member.size:,}"
             )
             raise corrupt(store.name, message)
-        outside[reference] = Storage(Span(member, 0, count * element.width), element, said == b"big")
+        outside[reference] = Storage(Span(member, 0, count * element.width), element, big_endian)
     script = root + "constants.pkl" in members
     constants = sum(path.startswith(root + "constants/") for path in members) if script else 0
-    return Saved("zip", pickle, outside, said == b"big", script, constants, misleading, bool(source.crc))
+    return Saved("zip", pickle, outside, big_endian, script, constants, misleading, bool(source.crc))
+
+
+def _is_big_endian(store: Store, member: Store | None) -> bool:
+    if member is None:
+        return False
+    order = member.read(0, member.size).strip() if member.size < 100 else b""
+    if order not in (b"little", b"big"):
+        raise corrupt(store.name, "its byte order is neither little nor big")
+    return order == b"big"
 
 
 def read_stream(store: Store, unpickler: Unpickler) -> Saved:
@@ -77,7 +88,8 @@ def read_stream(store: Store, unpickler: Unpickler) -> Saved:
     pickle = unpickler.load(store, system.end)
     pickle.rare_opcodes.update(magic.rare_opcodes)
     keys = unpickler.load(store, pickle.end)
-    declared = {each: _declared(each, store.name) for each in pickle.references if not is_class_source(each)}
+    references = [reference for reference in pickle.references if not is_class_source(reference)]
+    declared = {reference: _declared(reference, store.name) for reference in references}
     sizes = {key: count * element.width for key, element, count in reversed(declared.values())}
     order = [_key(key, store.name) for key in keys.root] if type(keys.root) is list else None
     if order is None or sorted(order) != sorted(sizes):
@@ -86,9 +98,7 @@ def read_stream(store: Store, unpickler: Unpickler) -> Saved:
     for key in order:
         spans[key] = Span(store, end + 8, sizes[key])
         end += 8 + sizes[key]
-    if end > store.size:
-        raise truncated(store.name, end, store.size)
-    if order:  # a wrong size anywhere moves the last storage, so one read checks them all
+    if order and end <= store.size:  # a wrong size anywhere moves the last storage, so one read checks them all
         last = spans[order[-1]]
         counts = {count for key, _, count in declared.values() if key == order[-1]}
         if int.from_bytes(store.read(last.offset - 8, 8), "little") not in counts:
@@ -98,7 +108,7 @@ def read_stream(store: Store, unpickler: Unpickler) -> Saved:
         storage = Storage(spans[key], element)
         window = reference.id[5] if len(reference.id) > 5 else None
         outside[reference] = storage if window is None else storage.window(*_fields(window, 3, store.name)[1:])
-    return Saved("stream", pickle, outside, _says_big_endian(system.root))
+    return Saved("stream", pickle, outside, _says_big_endian(system.root), end=end)
 
 
 def read_plain(store: Store, unpickler: Unpickler) -> Saved:
@@ -120,7 +130,9 @@ def read_tar(store: Store, unpickler: Unpickler) -> Saved:
         views = _tar_views(store, unpickler, starts["tensors"], _tar_storages(store, unpickler, starts["storages"]))
         pickle = unpickler.load(store, starts["pickle"])
         outside: dict[Persistent, Storage | View] = {
-            each: views[_key(each.id, store.name)] for each in pickle.references if type(each.id) is not tuple
+            reference: views[_key(reference.id, store.name)]
+            for reference in pickle.references
+            if type(reference.id) is not tuple
         }
     except KeyError as error:
         raise corrupt(store.name, f"it refers to a storage or tensor {error} that it does not hold") from None
@@ -129,6 +141,7 @@ def read_tar(store: Store, unpickler: Unpickler) -> Saved:
 
 
 def is_class_source(reference: Persistent) -> bool:
+    """Before 1.6, a whole module's pickle refers to the source of its class as it does to a storage."""
     return type(reference.id) is tuple and len(reference.id) > 1 and reference.id[0] == "module"
 
 
@@ -159,14 +172,14 @@ def _tar_members(store: Store) -> dict[str, int]:
     starts: dict[str, int] = {}
     at = 0
     for _ in range(32):  # PyTorch writes four members, each perhaps after an extended header
-        if all(part in starts for part in _TAR_PARTS) or not any(header := store.read(at, _TAR_BLOCK)):
+        if all(part in starts for part in _TAR_PARTS) or not any(header := read_header(store, at, _TAR_BLOCK)):
             break
         digits = header[124:136].strip(b" \0")
         if not digits.isdigit() or max(digits) > ord("7"):
             raise corrupt(store.name, "a header of its tar archive is damaged")
         size = int(digits, 8)
         if at + _TAR_BLOCK + size > store.size:
-            raise truncated(store.name, at + _TAR_BLOCK + size, store.size)
+            raise BrokenOffError(store)
         if header[156] in b"0\0":
             starts[header[:100].partition(b"\0")[0].decode("latin-1").removeprefix("./")] = at + _TAR_BLOCK
         at += _TAR_BLOCK + size + -size % _TAR_BLOCK
@@ -193,7 +206,7 @@ def _tar_storages(store: Store, unpickler: Unpickler, at: int) -> dict[str, Stor
         storages[_key(key, store.name)] = Storage(Span(store, entry.end + 8, length), element)
         at = entry.end + 8 + length
         if at > store.size:
-            raise truncated(store.name, at, store.size)
+            raise BrokenOffError(store)
     windows = unpickler.load(store, at, _TAR_BLOCK).root
     for window in windows if type(windows) is list else [None]:
         key, whole, start, length = _fields(window, 4, store.name)

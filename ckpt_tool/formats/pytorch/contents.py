@@ -4,8 +4,9 @@ from collections import defaultdict
 
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.errors import foreign
-from ckpt_tool.core.tensor import Store, Tensor
+from ckpt_tool.core.tensor import Span, Store, Strided, Tensor
 from ckpt_tool.core.wording import plural, some
+from ckpt_tool.formats.damage import cut_short
 from ckpt_tool.formats.pytorch import candle, containers
 from ckpt_tool.formats.pytorch.incompatibilities import in_every_store, incompatibilities
 from ckpt_tool.formats.pytorch.naming import Found, Tree, Via
@@ -37,6 +38,8 @@ def checkpoint_in(store: Store, container: str) -> Checkpoint:
     contents = _Contents(Describer(saved, unpickler, store.name), only_arrays)
     for leaf in leaves:
         contents.add(leaf)
+    if saved.end > store.size:
+        raise cut_short(store, saved.end, [name for name, tensor in contents.tensors.items() if _is_cut(tensor, store)])
     found = []
     if not only_arrays:
         found += incompatibilities(saved, tree, contents.tensors, contents.ways)
@@ -51,6 +54,11 @@ def checkpoint_in(store: Store, container: str) -> Checkpoint:
         incompatibilities=(*found, *contents.incompatibilities()),
         notes=(*_script_notes(saved), *contents.notes()),
     )
+
+
+def _is_cut(tensor: Tensor, store: Store) -> bool:
+    span = tensor.data.span if isinstance(tensor.data, Strided) else tensor.data
+    return isinstance(span, Span) and span.length > 0 and span.offset + span.length > store.size
 
 
 class _Contents:

@@ -12,7 +12,7 @@ from ckpt_tool.core.checkpoint import Incompatibility
 from ckpt_tool.core.tensor import Strided, Tensor
 from ckpt_tool.formats.pytorch.containers import Saved, is_class_source
 from ckpt_tool.formats.pytorch.naming import SETS, TENSORS, Tree, Via
-from ckpt_tool.formats.pytorch.pickles import Global, Object, Pickle
+from ckpt_tool.formats.pytorch.objects import Global, Object, Pickle
 from ckpt_tool.formats.pytorch.storages import Storage
 from ckpt_tool.formats.pytorch.tensors import PARAMETERS, REBUILDERS
 
@@ -84,21 +84,26 @@ def _always(saved: Saved, tree: Tree, tensors: Mapping[str, Tensor]) -> Iterator
         yield "this old form of pickle"
     if any(map(is_class_source, pickle.references)):
         yield "a whole module in the format from before PyTorch 1.6"
-    for each in saved.outside.values():
-        if type(each) is Storage and each.element.name not in _ELEMENTS:
-            yield f"a file with a tensor of type {each.element.name}"
+    for storage in saved.outside.values():
+        if type(storage) is Storage and storage.element.name not in _ELEMENTS:
+            yield f"a file with a tensor of type {storage.element.name}"
     for node in pickle.objects:
-        if (node.pairs and not _is_dict(node)) or node.items:
-            yield f"a file that holds a dict or list of the class {node.type_name}"
-        if node.pairs and not all(type(key) is str or _is_i64(key) for key in node.pairs[::2]):
-            yield "a dict with a key that is neither text nor an integer"
-        if len(node.args) > 6 and type(node.args[6]) is Global and node.type_name in REBUILDERS:
-            name = node.args[6].name.removeprefix("torch.")
-            yield from [] if name in _ELEMENTS else [f"a file with a tensor of type {name}"]
-        if saved.container == "pickle" and node.type_name in REBUILDERS:
-            yield "tensors that pickle.dump wrote, and not torch.save"
+        yield from _always_in_object(node, saved)
     if any((tensor.elements or 0) * tensor.dtype.bits > 8 * limits.BURN_TENSOR_BYTES for tensor in tensors.values()):
         yield "a tensor of over 10 GiB"
+
+
+def _always_in_object(node: Object, saved: Saved) -> Iterator[str]:
+    if (node.pairs and not _is_dict(node)) or node.items:
+        yield f"a file that holds a dict or list of the class {node.type_name}"
+    if node.pairs and not all(type(key) is str or _is_i64(key) for key in node.pairs[::2]):
+        yield "a dict with a key that is neither text nor an integer"
+    if len(node.args) > 6 and type(node.args[6]) is Global and node.type_name in REBUILDERS:
+        name = node.args[6].name.removeprefix("torch.")
+        if name not in _ELEMENTS:
+            yield f"a file with a tensor of type {name}"
+    if saved.container == "pickle" and node.type_name in REBUILDERS:
+        yield "tensors that pickle.dump wrote, and not torch.save"
 
 
 def _since_rewrite(saved: Saved, tree: Tree) -> Iterator[str]:
@@ -128,7 +133,8 @@ def _before_rewrite(saved: Saved) -> Iterator[str]:
         yield "the tar format from before PyTorch 0.1.10"
     if not saved.checksums:
         yield "a file that was saved without checksums"
-    if any(type(each.id) is tuple and len(each.id) > 5 and each.id[5] for each in pickle.references):
+    ids = (reference.id for reference in pickle.references)
+    if any(type(fields) is tuple and len(fields) > 5 and fields[5] for fields in ids):
         yield "the storage views of PyTorch 0.3 and older"
     if pickle.rare_opcodes - _OLD_OPCODES:
         yield "a pickle with opcodes beyond the usual ones of protocol 2"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import over_limit
 from ckpt_tool.formats.pytorch.containers import is_class_source
-from ckpt_tool.formats.pytorch.pickles import Object, Persistent
+from ckpt_tool.formats.pytorch.objects import Object, Persistent
 from ckpt_tool.formats.pytorch.tensors import is_array, is_tensor
 
 MOST_VALUES = 5_000_000
@@ -62,7 +62,7 @@ def _attributes(node: Object) -> dict[str, Any]:
     return {key: value for part in parts if part for key, value in _entries(part) if type(key) is str}
 
 
-def _are_a_modules(fields: dict[str, Any]) -> bool:
+def _has_module_tables(fields: dict[str, Any]) -> bool:
     return all(type(fields.get(table)) is Object for table in _MODULE_TABLES)
 
 
@@ -82,9 +82,9 @@ class Tree:
             return 0
         if kind is Persistent:
             return 0 if is_class_source(node) else TENSORS
-        if kind is Object and node.maker is not None and (leaf := TENSORS * is_tensor(node) + ARRAYS * is_array(node)):
+        if kind is Object and node.maker is not None and ((is_torch := is_tensor(node)) or is_array(node)):
             self._spend(_WORK_OF_A_TENSOR)
-            return leaf
+            return TENSORS if is_torch else ARRAYS
         if id(node) not in self._holds:
             if depth > limits.NESTING:
                 raise over_limit(self._file, "the nesting of its pickle", None, limits.NESTING)
@@ -116,7 +116,7 @@ class Tree:
             seen.add(id(node))
             self._spend(len(edges))
             for key, child, more in reversed(edges):
-                name = key if path is None else path if key is None else f"{path}.{key}"
+                name = _joined(path, key)
                 text_left -= len(name or "")
                 if text_left < 0:
                     raise over_limit(self._file, "the length of all its names", None, limits.HEADER_BYTES)
@@ -126,7 +126,7 @@ class Tree:
         return found
 
     def is_module(self, node: Any) -> bool:
-        return type(node) is Object and node.state is not None and _are_a_modules(self._fields(node))
+        return type(node) is Object and node.state is not None and _has_module_tables(self._fields(node))
 
     def _fields(self, node: Object) -> dict[str, Any]:
         self._spend(sum(map(_size, node.state[:2] if type(node.state) is tuple else (node.state,))))
@@ -154,7 +154,7 @@ class Tree:
         if node.state is None:
             return
         fields = self._fields(node)
-        if _are_a_modules(fields):
+        if _has_module_tables(fields):
             yield from self._module(fields)
         elif fields:
             # A dict whose keys double as attributes has its content twice.
@@ -184,8 +184,16 @@ class Tree:
         not_saved = {name for name in listed if type(name) is str}
         for table in _MODULE_TABLES:
             for key, value, via in self._keyed(fields[table], _MODULE):
-                yield key, value, via | _NOT_STATE * (table == "_buffers" and key in not_saved)
+                is_saved = table != "_buffers" or key not in not_saved
+                yield key, value, via if is_saved else via | _NOT_STATE
         yield from ((key, value, _MODULE | _NOT_STATE) for key, value in fields.items() if key not in _MODULE_TABLES)
+
+
+def _joined(path: str | None, key: str | None) -> str | None:
+    """None adds no segment to a name, whereas an empty key does."""
+    if path is None:
+        return key
+    return path if key is None else f"{path}.{key}"
 
 
 def _listed_pairs(node: Object) -> list[Any]:

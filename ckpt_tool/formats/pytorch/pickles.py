@@ -6,12 +6,12 @@ allocate gigabytes, and a deep tuple as a key overflows the C stack.
 
 import re
 import struct
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import corrupt, over_limit
 from ckpt_tool.core.tensor import Store
+from ckpt_tool.formats.pytorch.objects import Global, Object, Persistent, Pickle
 
 MOST_STEPS = 5_000_000
 """For all the pickles of one file. A tensor takes about 30."""
@@ -37,65 +37,22 @@ _SIZED = {
     0x8A: (1, "int"),
     0x8B: (4, "int"),
 }
+_SKIPPED_BYTES = {0x80: 1, 0x95: 8}  # PROTO, FRAME
 _CONSTANTS = {ord("N"): None, 0x88: True, 0x89: False, ord(")"): ()}
 
 
-class Global:
-    """A class, function or dtype, by its dotted name."""
+class _RareSteps:
+    """What the rare opcodes share with the main loop, and what they showed."""
 
-    __slots__ = ("name",)
-
-    def __init__(self, module: str, name: str) -> None:
-        self.name = f"{'builtins' if module == '__builtin__' else module[:200]}.{name[:200]}"
-
-
-class Persistent:
-    """A reference to something outside the pickle, such as a storage."""
-
-    __slots__ = ("id",)
-
-    def __init__(self, id: Any) -> None:
-        self.id = id
-
-
-class Object:
-    """What a call would have made, with all that was put into it afterwards. A dict is one with no `maker`."""
-
-    __slots__ = ("args", "called", "items", "maker", "pairs", "state")
-
-    def __init__(self, maker: Any = None, args: tuple[Any, ...] = (), called: bool = False) -> None:
-        self.maker = maker
-        self.args = args
-        self.called = called
-        """Made by calling `maker`, and not by its `__new__`."""
-        self.state: Any = None
-        self.pairs: list[Any] | tuple[()] = ()
-        """Keys and values, in turn."""
-        self.items: list[Any] | tuple[()] = ()
-
-    @property
-    def type_name(self) -> str:
-        maker = self.maker
-        if type(maker) is Persistent and type(maker.id) is tuple and len(maker.id) > 1:
-            maker = maker.id[1]  # before PyTorch 1.6, a module's class was saved with its source
-        return maker.name if type(maker) is Global else "dict" if maker is None else "object"
-
-    def entries(self) -> Iterator[tuple[Any, Any]]:
-        return zip(self.pairs[::2], self.pairs[1::2], strict=True)
-
-
-class Pickle(NamedTuple):
-    root: Any
-    end: int
-    """The offset in the store just after it."""
-    objects: list[Object]
-    references: list[Persistent]
-    memo: dict[int, Any]
-    fetches: int
-    rare_opcodes: set[int]
-    """Those it uses beyond the few that every state dict has."""
-    lone_int_key: bool
-    """Whether an integer key is set on its own, as in a dict of one entry."""
+    def __init__(
+        self, outer: list[list[Any]], memo: dict[int, Any], objects: list[Object], references: list[Persistent]
+    ) -> None:
+        self.outer = outer
+        self.memo = memo
+        self.objects = objects
+        self.references = references
+        self.opcodes: set[int] = set()
+        self.lone_int_key = False
 
 
 class Unpickler:
@@ -108,6 +65,7 @@ class Unpickler:
         self._base = 0
 
     def load(self, store: Store, offset: int = 0, read_ahead: int = _FIRST_READ) -> Pickle:
+        """Read the pickle that starts at `offset`."""
         if store is not self._store or not self._base <= offset < self._base + len(self._data):
             self._store, self._data, self._base = store, b"", offset
         self._start, self._read_ahead = offset - self._base, read_ahead
@@ -147,14 +105,14 @@ class Unpickler:
         return self._data[at:end], end + 1
 
     def _run(self, store: Store) -> Pickle:
-        """One loop, with the commonest opcodes first: a method call for each would double the time."""
+        """The opcodes of a state dict, the commonest first. A method call for each would double the time."""
         stack: list[Any] = []
         outer: list[list[Any]] = []
         memo: dict[int, Any] = {}
         objects: list[Object] = []
         references: list[Persistent] = []
-        rare: set[int] = set()
-        fetches, lone_int_key = 0, False
+        rare = _RareSteps(outer, memo, objects, references)
+        fetches = 0
         data, at, safe = self._data, self._start, -1
         steps_left = self._steps_left
         while steps_left > 0:
@@ -219,32 +177,39 @@ class Unpickler:
                 memo[len(memo)] = stack[-1]
             elif op == 0x2E:  # STOP
                 self._steps_left = steps_left
-                return Pickle(stack[-1], self._base + at, objects, references, memo, fetches, rare, lone_int_key)
+                return Pickle(
+                    stack[-1], self._base + at, objects, references, memo, fetches, rare.opcodes, rare.lone_int_key
+                )
             else:
-                rare.add(op)
                 steps_left -= _STEPS_OF_A_RARE_OPCODE - 1
-                if op in b"eud\x90\x91l1oi":
-                    marked, stack = stack, outer.pop()
-                    at = self._use_marked(op, at, marked, stack, objects)
-                elif op == 0x30 and not stack:  # POP takes a bare mark too
-                    stack = outer.pop()
-                elif op in b"sab02}]\x8f\x92\x93\x98":
-                    lone_int_key |= op == 0x73 and type(stack[-2]) is int
-                    _rearrange(op, stack, objects)
-                elif op in b"gp":
-                    line, at = self._line(at)
-                    if op == 0x70:
-                        memo[_index(line)] = stack[-1]
-                    else:
-                        stack.append(memo[_index(line)])
-                elif op == 0x80 or op == 0x95:  # PROTO, FRAME
-                    at += 1 if op == 0x80 else 8
-                else:
-                    value, at = self._value(op, at)
-                    stack.append(value)
-                    if type(value) is Persistent:
-                        references.append(value)
+                at, stack = self._rare_step(op, at, stack, rare)
         raise over_limit(store.name, "the number of steps in its pickle", None, MOST_STEPS)
+
+    def _rare_step(self, op: int, at: int, stack: list[Any], state: "_RareSteps") -> tuple[int, list[Any]]:
+        """Run any other opcode. Gives the next offset, and the stack that is then on top."""
+        state.opcodes.add(op)
+        if op in b"eud\x90\x91l1oi":  # those that take all since the last MARK
+            below = state.outer.pop()
+            return self._use_marked(op, at, stack, below, state.objects), below
+        if op == 0x30 and not stack:  # POP takes a bare mark too
+            return at, state.outer.pop()
+        if op in b"sab02}]\x8f\x92\x93\x98":  # those with no operand
+            state.lone_int_key |= op == 0x73 and type(stack[-2]) is int
+            _rearrange(op, stack, state.objects)
+        elif op == 0x70:  # PUT
+            line, at = self._line(at)
+            state.memo[_index(line)] = stack[-1]
+        elif op == 0x67:  # GET
+            line, at = self._line(at)
+            stack.append(state.memo[_index(line)])
+        elif op in _SKIPPED_BYTES:
+            at += _SKIPPED_BYTES[op]
+        else:
+            value, at = self._value(op, at)
+            stack.append(value)
+            if type(value) is Persistent:
+                state.references.append(value)
+        return at, stack
 
     def _use_marked(self, op: int, at: int, marked: list[Any], stack: list[Any], objects: list[Object]) -> int:
         if op in b"e\x90":  # APPENDS, ADDITEMS
@@ -272,21 +237,26 @@ class Unpickler:
         if op == 0x63:  # GLOBAL
             name, at = self._line(at)
             return Global(line.decode(), name.decode()), at
-        if op in b"IL":
-            if line in (b"00", b"01"):
-                return line == b"01", at
-            return int(line.removesuffix(b"L")) if len(line) < 40 else float("inf"), at
-        if op == 0x46:  # FLOAT
-            return float(line), at
-        if op == 0x56:  # UNICODE
-            return line.decode("raw-unicode-escape").encode("utf-8", "backslashreplace").decode(), at
-        if op == 0x53:  # STRING, with Python 2's escapes
-            if not re.fullmatch(rb"""(['"])(?:(?!\1)[ -\[\]-~]|\\[\\'"tnr]|\\x[0-9a-f]{2})*+\1""", line):
-                raise ValueError
-            return _decode(line[1:-1].decode("unicode-escape").encode("latin-1"), "old text"), at
-        if op == 0x50:  # PERSID
-            return Persistent(line.decode()), at
-        raise ValueError
+        return _text_value(op, line), at
+
+
+def _text_value(op: int, line: bytes) -> Any:
+    """The value that an opcode of protocol 0 spells on its line."""
+    if op in b"IL":  # INT, LONG
+        if line in (b"00", b"01"):
+            return line == b"01"
+        return int(line.removesuffix(b"L")) if len(line) < 40 else float("inf")
+    if op == 0x46:  # FLOAT
+        return float(line)
+    if op == 0x56:  # UNICODE
+        return line.decode("raw-unicode-escape").encode("utf-8", "backslashreplace").decode()
+    if op == 0x53:  # STRING, with Python 2's escapes
+        if not re.fullmatch(rb"""(['"])(?:(?!\1)[ -\[\]-~]|\\[\\'"tnr]|\\x[0-9a-f]{2})*+\1""", line):
+            raise ValueError
+        return _decode(line[1:-1].decode("unicode-escape").encode("latin-1"), "old text")
+    if op == 0x50:  # PERSID
+        return Persistent(line.decode())
+    raise ValueError
 
 
 def _rearrange(op: int, stack: list[Any], objects: list[Object]) -> None:

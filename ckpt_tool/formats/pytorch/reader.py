@@ -1,4 +1,13 @@
-"""The way in: which files are PyTorch's, and the checkpoint in one. Recognising a file imports none of the rest."""
+"""PyTorch files: a pickle that describes the tensors, and flat storages that they are views of.
+
+    zip     ROOT/data.pkl, ROOT/byteorder, and ROOT/data/KEY for each storage (PyTorch 1.6 on)
+    stream  five pickles (magic number, version, system, the content, the keys), then each storage after its count
+    tar     the members `storages`, `tensors` and `pickle` (before PyTorch 0.1.10)
+    pickle  what `pickle.dump` writes, with the storages inside
+
+`containers` finds the parts, `pickles` reads a pickle without running it, `naming` finds the tensors in that, and
+`tensors` describes each. Recognising a file imports none of them.
+"""
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import foreign
@@ -10,10 +19,12 @@ _HEAD = 262
 
 
 def recognises(head: bytes) -> bool:
+    """Whether the file starts as one of the four containers does."""
     return _container(head) is not None
 
 
 def read(store: Store) -> Checkpoint:
+    """Describe the tensors. Their storages are not read."""
     from ckpt_tool.formats.pytorch.contents import checkpoint_in
 
     container = _container(store.read(0, min(_HEAD, store.size)))

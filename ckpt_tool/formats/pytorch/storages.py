@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import corrupt
 from ckpt_tool.core.tensor import Span
-from ckpt_tool.formats.pytorch.pickles import Global
+from ckpt_tool.formats.pytorch.objects import Global
 
 
 class Element(NamedTuple):

@@ -10,7 +10,8 @@ from ckpt_tool.core.errors import CkptError, corrupt, over_limit
 from ckpt_tool.core.tensor import Span, Strided, Tensor
 from ckpt_tool.formats.pytorch.containers import Saved, read_stream
 from ckpt_tool.formats.pytorch.members import Swapped
-from ckpt_tool.formats.pytorch.pickles import Global, Object, Persistent, Unpickler
+from ckpt_tool.formats.pytorch.objects import Global, Object, Persistent
+from ckpt_tool.formats.pytorch.pickles import Unpickler
 from ckpt_tool.formats.pytorch.storages import Storage, View, element_named, is_size
 from ckpt_tool.storage.stores import InMemory
 
@@ -48,10 +49,12 @@ _OTHER = Unread("of a kind that only PyTorch can rebuild", "make a plain CPU ten
 
 
 def is_array(node: Any) -> bool:
+    """Whether a value would have been a NumPy array."""
     return type(node) is Object and node.type_name in _ARRAYS
 
 
 def is_tensor(node: Object) -> bool:
+    """Whether a call would have built a tensor or a parameter."""
     name = node.type_name
     return name.startswith(("torch._utils._rebuild_", "torch._tensor._rebuild_")) or name in _OLD_PARAMETERS
 
@@ -100,7 +103,8 @@ class Describer:
         names_dtype = maker.endswith("_v3")
         if len(args) < (7 if names_dtype else 4) or (names_dtype and type(args[6]) is not Global):
             raise self._malformed(name)
-        marks = args[6 + names_dtype] if len(args) > 6 + names_dtype else None
+        marks_at = 7 if names_dtype else 6
+        marks = args[marks_at] if len(args) > marks_at else None
         if type(marks) is Object and any(value is True for value in marks.pairs[1:8:2]):
             return NEGATED
         storage = self._storage(args[0], name)
@@ -114,6 +118,8 @@ class Describer:
             raw = self._bytes(node.args[0], name)
             if id(raw) not in self._embedded:
                 inner = read_stream(InMemory(raw, self._file), self._unpickler)
+                if inner.end > len(raw):
+                    raise self._malformed(name)
                 found = inner.outside.get(inner.pickle.root) if type(inner.pickle.root) is Persistent else None
             found = self._embedded.get(id(raw), found)
             if isinstance(found, Storage):
@@ -187,9 +193,8 @@ class Describer:
             span = Span(Swapped(store, span.offset, reach, 4 if dtype is DType.C64 else width), 0, reach)
         if in_order:
             return Tensor(shape, dtype, span)
-        return Tensor(
-            shape, dtype, Strided(span, shape, tuple(s * (n > 1) for n, s in zip(shape, strides, strict=True)))
-        )
+        steps = tuple(step if length > 1 else 0 for length, step in zip(shape, strides, strict=True))
+        return Tensor(shape, dtype, Strided(span, shape, steps))
 
 
 def _row_major(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -27,6 +27,7 @@ class Archive(NamedTuple):
 
 
 def read_archive(store: Store) -> Archive:
+    """List the members. None of them is read."""
     try:
         directory, count, start, gap = _directory(store)
         return Archive(_entries(store, directory, count, start), gap > 0 and directory.startswith(b"PK\1\2", gap))
@@ -78,7 +79,9 @@ def _entries(store: Store, directory: bytes, count: int, data_end: int) -> dict[
             wide = iter(_wide_numbers(directory[at : at + extra]))
             size, packed, header = [next(wide) if n == _IN_EXTRA_FIELD else n for n in (size, packed, header)]
         at += extra + comment
-        packed_in_all, size_in_all = packed_in_all + packed, size_in_all + size * (method != 0)
+        packed_in_all += packed
+        if method:
+            size_in_all += size
         if magic != b"PK\1\2" or max(header + packed, packed_in_all) > data_end or (method == 0 and size != packed):
             raise _damaged(store)
         if flags & 1 or method not in (0, 8):

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from ckpt_tool.formats.pytorch.pickles import Object, Unpickler
+from ckpt_tool.formats.pytorch.objects import Object
+from ckpt_tool.formats.pytorch.pickles import Unpickler
 from ckpt_tool.storage.stores import InMemory
 from tests.formats.pytorch.building import call, mapping, named, plain, read, saved, storage, tensor
 

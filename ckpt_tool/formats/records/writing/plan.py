@@ -133,12 +133,13 @@ class _Planner:
         if not self.is_named and (was_named or not self.same_release):
             message = f"the state of this {role} can be bincode only if it is that already, and for the same release"
             raise CkptError(message, hint="Keep its format and its release, or write .mpk.", place=place)
-        if role == "optimizer":
+        if role == "optimizer" and isinstance(stored.record.item, dict):
             return optimizer_item(self.checkpoint, stored, self.spelling, is_named=self.is_named)
         if not was_named and self.is_named:
             message = "bincode does not say which scheduler this is, so its state cannot change format"
             raise CkptError(message, hint="Write .bin or .bpk.", place=place)
-        self._require_same_scheduler(stored)
+        if role == "scheduler":
+            self._require_same_scheduler(stored)
         return stored.record.item if was_named else Verbatim(stored.record.gaps[0])
 
     def _require_same_scheduler(self, stored: StoredRecord) -> None:

@@ -1,0 +1,65 @@
+"""What `remap` writes a file for: which release, and for a record which model and precision."""
+
+from ckpt_tool.burn import releases
+from ckpt_tool.burn.files.opening import why_no_loader
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS
+from ckpt_tool.core.finding import Code, Finding, finding
+from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.formats.layout import WriteRequest
+from ckpt_tool.formats.records.reader import BINCODE_FORMATS
+from ckpt_tool.rules.model import Cast
+from ckpt_tool.weights.inputs import Inputs, open_inputs
+from ckpt_tool.weights.records import known_release, own_release, require_names, staying_a_record
+from ckpt_tool.weights.request import Request, Weights
+
+
+def open_for_writing(source: Weights, request: Request, format: str) -> Inputs:
+    """The inputs of a `remap` into this format, with the release that the new file is for."""
+    is_record = format in LEGACY_FORMATS
+    inputs = open_inputs(source, request, widen=not is_record)
+    if format not in BINCODE_FORMATS:
+        require_names(inputs.source)
+    known = known_release(request, inputs.target)
+    if is_record:
+        applied = inputs.applied._replace(checkpoint=staying_a_record(inputs.source))
+        return inputs._replace(applied=applied, burn=known or own_release(inputs.original))
+    if not request.verdict.burn and why_no_loader(format, inputs.burn):
+        return inputs._replace(burn=releases.DEFAULT)  # this is how one upgrades: the old crate describes the model
+    return inputs
+
+
+def left_behind(inputs: Inputs, format: str) -> list[Finding]:
+    """Warn where the file is for a newer release than the crate's, which cannot open it."""
+    known = known_release(inputs.request, inputs.target)
+    reason = known and known != inputs.burn and why_no_loader(format, known)
+    if not reason:
+        return []
+    message = f"the crate uses Burn {known}, which cannot open the new file: {reason}. It is for Burn {inputs.burn}"
+    hint = f"Upgrade Burn. To stay on {known}, give -o the ending that your recorder reads, such as .mpk."
+    return [finding(Code.UNREADABLE_BY_BURN, message, level="warning", hint=hint)]
+
+
+def write_request(inputs: Inputs, format: str) -> WriteRequest:
+    """How to write SOURCE, as it is after the rules, in this format."""
+    if format not in LEGACY_FORMATS:
+        return WriteRequest(format, inputs.burn)
+    burn = inputs.burn if inputs.burn in releases.RECORDERS else own_release(inputs.original)
+    if inputs.source.role != "weights":
+        return WriteRequest(format, burn)
+    sources = {name: origin.sources for name, origin in inputs.applied.origins.items()}
+    outline = inputs.target.outline(burn) if inputs.target and inputs.target.outline else None
+    return WriteRequest(format, burn, sources, outline, _precision(inputs, burn))
+
+
+def _precision(inputs: Inputs, burn: BurnVersion) -> str | None:
+    """From 0.14 on, a recorder converts whatever it finds. Before, it reads numbers of another precision wrongly."""
+    of_program = _recorder_precision(inputs)
+    is_cast = any(isinstance(rule, Cast) for rule_set in inputs.rule_sets for rule in rule_set.rules)
+    is_free = is_cast or inputs.original.record is not None
+    if burn in releases.TENSOR_BYTES:
+        return None if is_free else of_program
+    return of_program or (None if is_free else "full")
+
+
+def _recorder_precision(inputs: Inputs) -> str | None:
+    return None
