@@ -12,11 +12,15 @@ from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.folding import fold_first
 from ckpt_tool.suggest.match.conventions import is_square
 from ckpt_tool.suggest.match.pairing import Pairing, Task, pair_modules
-from ckpt_tool.suggest.plan.notes import notes_on, summarise
-from ckpt_tool.suggest.plan.steps import Plan, make_plan
+from ckpt_tool.suggest.plan.leftovers import sort_leftovers
+from ckpt_tool.suggest.plan.notes import notes_on
+from ckpt_tool.suggest.plan.plan import Plan
+from ckpt_tool.suggest.plan.steps import make_plan
+from ckpt_tool.suggest.plan.summary import summarise, tally_of
 from ckpt_tool.suggest.plan.writing import write_rules
 from ckpt_tool.suggest.suggestions import Suggestion, suggestions_for
 
@@ -43,11 +47,13 @@ def propose(
     ignore: PatternSet | None = None,
     *,
     transposed: frozenset[str] = frozenset(),
+    evidence: Evidence | None = None,
 ) -> Proposal:
     """`transposed` are the source names that the user's rules have already transposed."""
     ignore = ignore or PatternSet([])
-    folded = fold_first(source, target)
-    proposal = _for_plain_weights(folded.checkpoint, target, ignore, transposed)
+    evidence = evidence or Evidence()
+    folded = fold_first(source, target, evidence.hub.scale_block if evidence.hub else None)
+    proposal = _for_plain_weights(folded.checkpoint, target, ignore, transposed, evidence)
     if not folded.rules:
         return proposal
     return Proposal(
@@ -60,25 +66,26 @@ def propose(
 
 
 def _for_plain_weights(
-    source: Checkpoint, target: Checkpoint, ignore: PatternSet, transposed: frozenset[str]
+    source: Checkpoint, target: Checkpoint, ignore: PatternSet, transposed: frozenset[str], evidence: Evidence
 ) -> Proposal:
     have, want = _taking_part(source, target, ignore)
-    pairing = pair_modules(Task(source, target, have, want, transposed))
-    plan = make_plan(pairing, have, want)
+    pairing = pair_modules(Task(source, target, have, want, transposed, evidence))
+    plan = make_plan(pairing)
     suggestions = suggestions_for((name for name in want if name not in ignore), plan, pairing)
-    notes = tuple(notes_on(plan, pairing))
-    if not (suggestions or plan.leftovers or plan.zeros):
-        return Proposal({}, RuleSet(), compare(source, target, ignore).fits, notes)
-
     has_holes = any(not part.assumed and part.path not in ignore for part in target.unchecked)
     complete = len(plan.steps) + len(plan.zeros) == len(want) and not has_holes
-    rules = write_rules(plan, source.tensors, want, complete)
+    leftovers = sort_leftovers(plan, pairing, complete=complete)
+    notes = tuple(notes_on(plan, leftovers, pairing))
+    if not (suggestions or plan.leftovers or plan.zeros or plan.resized):
+        return Proposal({}, RuleSet(), compare(source, target, ignore).fits, notes)
+
+    rules = write_rules(plan, leftovers, source.tensors, want)
     rule_set = RuleSet(tuple(rules), _new_convention(plan, pairing) if complete else None)
     del pairing  # the trial can then use its memory
     result = _tried(rule_set, source, plan)
     if result is None:
         return Proposal(suggestions, RuleSet(), False, (_NO_RULES,))
-    summary = summarise(plan, rules) if rules else ""
+    summary = summarise(tally_of(plan, rules), rules) if rules else ""
     return Proposal(suggestions, rule_set, compare(result, target, ignore).fits, notes, summary)
 
 

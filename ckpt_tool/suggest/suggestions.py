@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from ckpt_tool.suggest.match.pairing import Pairing
-from ckpt_tool.suggest.plan.steps import Plan
+from ckpt_tool.suggest.plan.plan import Plan
 
 
 class Suggestion(NamedTuple):
@@ -41,6 +41,6 @@ def suggestions_for(names: Iterable[str], plan: Plan, pairing: Pairing) -> dict[
 
 
 def _stays_as_it_is(name: str, plan: Plan) -> bool:
-    if plan.steps[name] != ("rename", (name,)) or name in plan.transposes or name in plan.reshapes:
+    if plan.steps[name] != ("rename", (name,)) or plan.alters(name):
         return False
     return name not in plan.doubts or not plan.doubts[name].rivals

@@ -12,6 +12,8 @@ from ckpt_tool.core.wording import as_path, command, plural
 from ckpt_tool.rules import model
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.printing import to_flags, to_toml
+from ckpt_tool.suggest.evidence import Evidence
+from ckpt_tool.suggest.hub.reading import config_beside
 from ckpt_tool.suggest.propose import propose
 from ckpt_tool.weights.casting import casts_for
 from ckpt_tool.weights.findings.fit import after_widening
@@ -27,7 +29,8 @@ def add_fix(result: Diff, inputs: Inputs) -> None:
     """Give the result its suggestions, and the commands that apply them if they are worth running."""
     source, target = _sides_to_pair(result, inputs)
     ignored = inputs.request.verdict.ignored
-    proposal = propose(source, target, ignored, transposed=inputs.transposed)
+    evidence = Evidence(config_beside(inputs.original).config, inputs.applied.origins)
+    proposal = propose(source, target, ignored, transposed=inputs.transposed, evidence=evidence)
     fixed = apply_rules(source, [proposal.rule_set]).checkpoint
     after = compare(fixed, target, ignored)
     if source.format in LEGACY_FORMATS and result.format in LEGACY_FORMATS:

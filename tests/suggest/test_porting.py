@@ -124,8 +124,8 @@ def test_a_parameter_is_reshaped_only_by_axes_of_one():
 
 
 def test_a_rotary_model_is_told_of_the_permutation():
-    new = model().linear("attn.wq").done(modules={"rope": "RotaryEncoding"})
-    assert "rotary recipe" in propose(torch().linear("attn.q_proj").done(), new).notes[-1]
+    new = model().linear("attn.wq attn.wk").done(modules={"rope": "RotaryEncoding"})
+    assert "rotary rule is a guess" in propose(torch().linear("attn.q_proj attn.k_proj").done(), new).notes[-1]
 
 
 def ported(folder, source, sketch, *flags):

@@ -56,7 +56,9 @@ def test_trained_weights_are_not_dropped_unasked_while_the_model_lacks_some():
 
 
 def test_a_tensor_that_only_has_the_wrong_size_is_not_dropped():
-    assert not propose(Sketch().linear("head", 8, 2).done(), model().linear("head", 8, 3).done()).rule_set.rules
+    assert not propose(Sketch().linear("head", 8, 3).done(), model().linear("head", 8, 2).done()).rule_set.rules
+    grown = propose(Sketch().linear("head", 8, 2).done(), model().linear("head", 8, 3).done())
+    assert [(rule.verb, rule.undecided) for rule in grown.rule_set.rules] == [("grow", True)] * 2
 
 
 def test_dropping_an_adapter_spares_the_weight_that_it_hangs_on():

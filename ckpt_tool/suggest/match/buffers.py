@@ -1,6 +1,7 @@
 """Tensors that PyTorch saves but that are not weights, so that the model computes the same without them."""
 
 from ckpt_tool.core.tensor import Tensor
+from ckpt_tool.suggest.names.segments import segment
 
 _COMPUTED = frozenset(
     {
@@ -21,6 +22,15 @@ _COMPUTED = frozenset(
     }
 )
 _OPTIMIZER_STATE = frozenset({"exp_avg", "exp_avg_sq", "max_exp_avg_sq", "momentum_buffer", "square_avg", "step"})
+_TRAINING_WORDS = frozenset(
+    {"optimizer", "optimizers", "optim", "scheduler", "schedulers", "scaler", "rng", "callbacks", "loops"}
+    | {"epoch", "step", "steps", "iteration", "iter", "loss", "losses", "accuracy", "acc", "averaged"}
+)
+
+
+def is_training_state(name: str) -> bool:
+    """Whether the outermost key is one that training loops save beside a model, such as `optimizer` or `best_loss`."""
+    return not _TRAINING_WORDS.isdisjoint(segment(name.partition(".")[0]).words)
 
 
 def is_buffer(name: str, tensor: Tensor) -> bool:

@@ -8,11 +8,12 @@ from functools import cache
 from typing import NamedTuple
 
 from ckpt_tool.core.tensor import Shape
+from ckpt_tool.suggest.convert.fused_layouts import ATTENTION, FusedLayout, attention_layout, order_in_name
+from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.match.recurrent import has_separate_gates, split_gates
 from ckpt_tool.suggest.match.units import Kind, Unit, cut_into_pieces
 from ckpt_tool.suggest.names.segments import Path, Segment, ideas_of, segment
 
-ATTENTION = ("query", "key", "value")
 _GATED = ("gate", "up")
 _FUSIONS = (ATTENTION, ("key", "value"), ("query", "key"), _GATED, ("mean", "variance"))
 _ROLES = frozenset().union(*_FUSIONS)
@@ -27,8 +28,8 @@ class _Group(NamedTuple):
     sizes: tuple[int, ...]
 
 
-def unfuse(units: Sequence[Unit], others: Sequence[Unit]) -> list[Unit]:
-    """`units`, with each layer that `others` has only in pieces cut into those pieces."""
+def unfuse(units: Sequence[Unit], others: Sequence[Unit], evidence: Evidence) -> list[Unit]:
+    """`units`, with each layer that `others` has only in pieces cut into those pieces. `evidence` is on `units`."""
     their_groups = _groups(others)
     they_have_gates = has_separate_gates(others)
     if not they_have_gates and not (their_groups and any(_fused_shape(unit) in their_groups for unit in units)):
@@ -45,7 +46,7 @@ def unfuse(units: Sequence[Unit], others: Sequence[Unit]) -> list[Unit]:
         shape = _fused_shape(unit)
         if shape not in their_groups or (shape, unit.path[-1].ideas) in their_layers:
             return []
-        return _split_projections(unit, their_groups[shape], size_is_telling=shape not in explained_shapes)
+        return _split_projections(unit, their_groups[shape], evidence, size_is_telling=shape not in explained_shapes)
 
     return [piece for unit in units for piece in pieces_of(unit) or [unit]]
 
@@ -88,40 +89,27 @@ def _groups(units: Sequence[Unit]) -> dict[Shape, set[_Group]]:
     return groups
 
 
-def _split_projections(unit: Unit, groups: set[_Group], *, size_is_telling: bool) -> list[Unit]:
+def _split_projections(unit: Unit, groups: set[_Group], evidence: Evidence, *, size_is_telling: bool) -> list[Unit]:
     """`size_is_telling` if nothing else, on either side, explains a layer of this shape."""
     name = unit.path[-1]
     named_roles = name.ideas & _ROLES
     for group in sorted(groups, key=lambda group: (-len(group.roles), group)):
-        if named_roles == set(group.roles):
-            doubt = None
-            if name.words == ATTENTION:
-                doubt = "layers of this name often interleave query, key and value head by head"
-            return _cut(unit, _in_order_of(name, group), doubt)
-        if len(named_roles) > 1 or not size_is_telling:
+        is_named = named_roles == set(group.roles)
+        if not is_named and (len(named_roles) > 1 or not size_is_telling):
             continue
         if group.roles == ATTENTION:
-            if "attention" in ideas_of(unit.path) or "input" in name.ideas:
-                return _cut(unit, group, None)
-            return _cut(unit, group, "only its size says that it holds query, key and value")
+            config = evidence.config_for(unit.weight_name)
+            return _cut(unit, group, attention_layout(name, group.sizes, config, len(unit.shape)))
+        if is_named:
+            return _cut(unit, group, FusedLayout(order_in_name(name, group.roles)))
         if group.roles == _GATED and "ffn" in ideas_of(unit.path):
-            return _cut(unit, group, "the name does not say which half is the gate")
+            return _cut(unit, group, FusedLayout(_GATED, doubt="the name does not say which half is the gate"))
     return []
 
 
-def _in_order_of(name: Segment, group: _Group) -> _Group:
-    """A name lists its pieces in the order in which they are stored: `up_gate` is not `gate_up`."""
-
-    def place(role: str) -> int:
-        return next((place for place, word in enumerate(name.words) if role in segment(word).ideas), 0)
-
-    sizes = dict(zip(group.roles, group.sizes, strict=True))
-    roles = tuple(sorted(group.roles, key=place))
-    return _Group(roles, tuple(sizes[role] for role in roles))
-
-
-def _cut(unit: Unit, group: _Group, doubt: str | None) -> list[Unit]:
+def _cut(unit: Unit, group: _Group, layout: FusedLayout) -> list[Unit]:
     kept_words = [word for word in unit.path[-1].words if segment(word).ideas & {"attention", "self", "cross"}]
-    paths = [(*unit.path[:-1], segment("_".join([*kept_words, role]))) for role in group.roles]
-    axis = unit.shape.index(sum(group.sizes)) if unit.outputs_first is None else unit.output_axis
-    return cut_into_pieces(unit, paths, group.sizes, axis, doubt)
+    paths = [(*unit.path[:-1], segment("_".join([*kept_words, role]))) for role in layout.order]
+    sizes = tuple(group.sizes[group.roles.index(role)] for role in layout.order)
+    axis = unit.shape.index(sum(sizes)) if unit.outputs_first is None else unit.output_axis
+    return cut_into_pieces(unit, paths, sizes, axis, layout.groups, layout.doubt)

@@ -1,13 +1,13 @@
 """Pair the layers that have kept their names, unless their list has changed around them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from ckpt_tool.suggest.match.scopes import unlinked
 from ckpt_tool.suggest.match.signatures import Part, Signatures
 from ckpt_tool.suggest.match.unmatched import Link
-from ckpt_tool.suggest.names.segments import Path, Segment
+from ckpt_tool.suggest.names.segments import Path, Segment, stems_of
 
-_ListName = tuple[Path, str]
+_ListName = tuple[Hashable, str]
 
 
 def link_trusted_namesakes(
@@ -50,6 +50,8 @@ def _items_by_list(parts: Sequence[Part]) -> dict[_ListName, set[Segment]]:
 
 
 def _lists_above(path: Path) -> Iterator[tuple[_ListName, Segment]]:
+    """Fields such as `ln0` and `ln1` count as one list across all blocks: one that some blocks lack shifts nothing."""
     for depth, step in enumerate(path):
         if step.numbers:
-            yield (path[:depth], step.stem), step
+            holder = stems_of(path[:depth]) if step.words else path[:depth]
+            yield (holder, step.stem), step

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.names import leaf
 from ckpt_tool.core.tensor import Tensor
+from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.match.buffers import is_buffer
 from ckpt_tool.suggest.match.conventions import Conventions, Side, lay_out
 from ckpt_tool.suggest.match.fused import unfuse
@@ -28,6 +29,7 @@ class Task(NamedTuple):
     """The tensors of each side that take part."""
     transposed: frozenset[str]
     """The source's tensors that the user's rules have transposed."""
+    evidence: Evidence
 
 
 class Pair(NamedTuple):
@@ -66,7 +68,7 @@ def pair_modules(task: Task) -> Pairing:
     signatures = Signatures(conventions, sizes_known=all(None not in unit.shape for unit in sources + targets))
     norm_first = number_norms_by_use(Side(source, sources), Side(target, targets))
     if len(namesakes) < len(want):
-        sources, targets = unfuse(sources, targets), unfuse(targets, sources)
+        sources, targets = unfuse(sources, targets, task.evidence), unfuse(targets, sources, Evidence())
 
     proofs = find_proofs(have, want)
     resized = [(sources[link.source], targets[link.target]) for link in _proven_links(sources, targets, proofs.resized)]

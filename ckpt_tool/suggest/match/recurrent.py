@@ -36,6 +36,8 @@ def split_gates(unit: Unit, by_module: Mapping[str, Unit]) -> list[Unit]:
     if gates is None or unit.shape[0] != len(gates) * width:
         return []
 
+    # These names are PyTorch's, and so is their layout, whatever file they come in.
+    unit = replace(unit, outputs_first=True, layout_is_sure=True, layout_is_own=True)
     above: Path = unit.path[:-1]
     if cell["layer"] and f"{prefix}hh_l1" in by_module:
         above += (segment(cell["layer"]),)

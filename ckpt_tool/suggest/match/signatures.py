@@ -15,7 +15,7 @@ _SLOT_ABSENT = 0.5
 _BARE_FOR_LAYER = 0.4
 _OTHER_KIND = 0.8
 _RESHAPED = 0.5
-_CONVOLUTION_FOR_LINEAR = 1.5
+_LAYER_RESHAPED = 1.5
 _AGAINST_THE_LAYOUT = 2.0
 
 _SQUARE = "it is square, so it fits transposed or not"
@@ -68,7 +68,8 @@ class Signatures:
 
     def _signature(self, unit: Unit) -> Signature:
         weight = unit.weight
-        key = (*unit.shapes.items(), unit.kind, unit.outputs_first, unit.layout_is_sure, weight.layer, weight.dtype)
+        layout = unit.outputs_first, unit.layout_is_sure, unit.layout_is_own
+        key = (*unit.shapes.items(), unit.kind, layout, weight.layer, weight.dtype)
         signature = self._signatures.get(key)
         if signature is None:
             signature = self._signatures[key] = Signature(unit, self._size(unit.shape))
@@ -105,7 +106,7 @@ class Signatures:
         # An oblong weight fits both ways only where the model's sizes are unknown, and is then no easier to tell.
         if not is_square(source.shape) and not is_square(target.shape):
             return Fit(0)
-        if self._same_layouts and not source.weight.layer:
+        if self._same_layouts and not source.weight.layer and not source.layout_is_own:
             return Fit(0)
         if self._crossing and not _layouts_are_sure(source, target):
             return Fit(0, _layouts_differ(source, target), _SQUARE)
@@ -152,7 +153,11 @@ def _slots_fit(source: Unit, target: Unit) -> bool:
     if target.kind is Kind.TABLE and target.weight.layer and "bias" in source.shapes:
         return False
     shared = (source.shapes.keys() & target.shapes.keys()) - {"weight", "count"}
-    return all(shapes_agree(source.shapes[slot], target.shapes[slot]) for slot in shared)
+    return all(_agree_but_for_ones(source.shapes[slot], target.shapes[slot]) for slot in shared)
+
+
+def _agree_but_for_ones(source: Shape, target: Shape) -> bool:
+    return shapes_agree(source, target) or (None not in target and squeezed(source) == squeezed(target))
 
 
 def _cost_of_differences(source: Unit, target: Unit) -> float:
@@ -167,13 +172,24 @@ def _cost_of_differences(source: Unit, target: Unit) -> float:
 
 
 def _fit_reshaped(source: Unit, target: Unit) -> Fit | None:
-    if (source.kind, target.kind) == (Kind.LINEAR, Kind.OTHER):
+    """Only axes of size 1 may come or go."""
+    if source.kind is Kind.LINEAR and _is_convolution(target):
         return _fit_pointwise(source, target)
-    if (source.kind, target.kind) == (Kind.OTHER, Kind.LINEAR):
+    if target.kind is Kind.LINEAR and _is_convolution(source):
         return _fit_pointwise(target, source)
-    if Kind.BARE not in (source.kind, target.kind) or None in target.shape:
+    if None in target.shape or squeezed(source.shape) != squeezed(target.shape):
         return None
-    return Fit(-_RESHAPED) if squeezed(source.shape) == squeezed(target.shape) else None
+    if Kind.BARE in (source.kind, target.kind):
+        return Fit(-_RESHAPED)
+    if target.kind is Kind.LINEAR or len(source.shape) == len(target.shape):
+        return None
+    if _is_convolution(source) and _is_convolution(target) and source.shape[:2] != target.shape[:2]:
+        return None
+    return Fit(-_LAYER_RESHAPED)
+
+
+def _is_convolution(unit: Unit) -> bool:
+    return unit.kind is Kind.OTHER and len(unit.shape) > 2
 
 
 def _fit_pointwise(linear: Unit, convolution: Unit) -> Fit | None:
@@ -184,7 +200,7 @@ def _fit_pointwise(linear: Unit, convolution: Unit) -> Fit | None:
     if (convolution.weight.layer or "").startswith("ConvTranspose"):
         return None
     is_unsure = is_square(matrix) and (linear.outputs_first is None or not linear.layout_is_sure)
-    return Fit(-_CONVOLUTION_FOR_LINEAR, linear.outputs_first is False, _SQUARE if is_unsure else None)
+    return Fit(-_LAYER_RESHAPED, linear.outputs_first is False, _SQUARE if is_unsure else None)
 
 
 def _are_linear(source: Unit, target: Unit) -> bool:

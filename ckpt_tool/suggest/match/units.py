@@ -43,6 +43,8 @@ class Piece(NamedTuple):
     position: int
     sizes: tuple[int, ...]
     axis: int
+    groups: int | None = None
+    """The pieces are interleaved in this many groups, such as heads."""
     doubt: str | None = None
 
 
@@ -61,6 +63,8 @@ class Unit:
     outputs_first: bool | None = None
     """Whether a matrix is [out, in]; None if that is not known."""
     layout_is_sure: bool = True
+    layout_is_own: bool = False
+    """The tensor shows its layout even if it is square, as a piece of an oblong one does."""
     piece: Piece | None = None
 
     @property
@@ -108,7 +112,12 @@ def lone_unit(name: str, tensor: Tensor) -> Unit:
 
 
 def cut_into_pieces(
-    unit: Unit, paths: Sequence[Path], sizes: tuple[int, ...], axis: int, doubt: str | None = None
+    unit: Unit,
+    paths: Sequence[Path],
+    sizes: tuple[int, ...],
+    axis: int,
+    groups: int | None = None,
+    doubt: str | None = None,
 ) -> list[Unit]:
     """The layers that a fused layer holds. They keep its tensors' names, and have their own paths and shapes."""
     pieces = []
@@ -117,8 +126,9 @@ def cut_into_pieces(
         if unit.shapes.get("bias") == (sum(sizes),):
             shapes["bias"] = (size,)
         names = {slot: unit.names[slot] for slot in shapes}
-        piece = Piece(unit, position, sizes, axis, doubt)
-        pieces.append(replace(unit, path=path, names=names, shapes=shapes, piece=piece))
+        piece = Piece(unit, position, sizes, axis, groups, doubt)
+        layout_is_own = unit.layout_is_own or "bias" in shapes
+        pieces.append(replace(unit, path=path, names=names, shapes=shapes, layout_is_own=layout_is_own, piece=piece))
     return pieces
 
 

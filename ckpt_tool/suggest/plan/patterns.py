@@ -11,10 +11,11 @@ _NUMBER = re.compile(r"([0-9]+)")
 _WILDCARD = re.compile(r"[\\*{]")
 _CAPTURE = re.compile(r"(?<!\\)\{\w\}")
 _CAPTURE_NAMES = "ijklmn"
-_SEPARATOR = "\0"
 
 Row = tuple[str, ...]
 """A path to match, and the names that go with it."""
+_Texts = tuple[tuple[str, ...], ...]
+"""For each name of a row, the text around its numbers."""
 
 
 class Tree:
@@ -51,14 +52,14 @@ def generalise(rows: Iterable[Row], tree: Tree) -> list[Row]:
 
     `(h.0, blocks.0)` and `(h.1, blocks.1)` become `(h.{i}, blocks.{i})`, unless the tree has an `h.2`.
     """
-    numbers_by_text: dict[Row, list[list[str]]] = {}
+    numbers_by_text: dict[_Texts, list[list[str]]] = {}
     for row in rows:
-        parts = _NUMBER.split(_SEPARATOR.join(row))
-        numbers_by_text.setdefault(tuple(parts[::2]), []).append(parts[1::2])
+        parts = [_NUMBER.split(name) for name in row]
+        texts = tuple([tuple(pieces[::2]) for pieces in parts])
+        numbers_by_text.setdefault(texts, []).append([number for pieces in parts for number in pieces[1::2]])
     merged: list[Row] = []
     for texts, numbers in numbers_by_text.items():
-        in_path = next((position for position, text in enumerate(texts) if _SEPARATOR in text), len(texts) - 1)
-        merged += sorted(_merge(texts, numbers, in_path, tree), key=_counting_order)
+        merged += sorted(_merge(texts, numbers, tree), key=_counting_order)
     return merged
 
 
@@ -66,8 +67,9 @@ def _counting_order(row: Row) -> list[tuple[int, str]]:
     return [(len(digits), digits) for digits in _NUMBER.findall(row[0])]
 
 
-def _merge(texts: Row, rows: list[list[str]], in_path: int, tree: Tree) -> Iterator[Row]:
-    """Each row holds the numbers between `texts`; the first `in_path` of them are the path's."""
+def _merge(texts: _Texts, rows: list[list[str]], tree: Tree) -> Iterator[Row]:
+    """Each row holds the numbers between `texts`, the path's first."""
+    in_path = len(texts[0]) - 1
     columns = list(zip(*rows, strict=True))
     varying = [position for position, column in enumerate(columns) if len(set(column)) > 1]
     captured = [position for position in varying if position < in_path]
@@ -86,17 +88,20 @@ def _merge(texts: Row, rows: list[list[str]], in_path: int, tree: Tree) -> Itera
     for numbers in rows:
         groups.setdefault(numbers[fixed], []).append(numbers)
     for group in groups.values():
-        yield from _merge(texts, group, in_path, tree)
+        yield from _merge(texts, group, tree)
 
 
-def _with_captures(texts: Row, numbers: list[str], captured: list[int], copied_from: Mapping[int, list[int]]) -> Row:
-    fills = [*numbers, ""]
+def _with_captures(texts: _Texts, numbers: list[str], captured: list[int], copied_from: Mapping[int, list[int]]) -> Row:
+    fills = list(numbers)
     for position, name in zip(captured, _CAPTURE_NAMES, strict=False):
         fills[position] = f"{{{name}}}"
     for turn, (position, captures) in enumerate(copied_from.items()):
         fills[position] = fills[captures[turn % len(captures)]]
-    joined = "".join(escape(text) + fill for text, fill in zip(texts, fills, strict=True))
-    return tuple(joined.split(_SEPARATOR))
+    remaining = iter(fills)
+    names = []
+    for first, *rest in texts:
+        names.append(escape(first) + "".join(next(remaining) + escape(text) for text in rest))
+    return tuple(names)
 
 
 def select(chosen: Collection[str], names: Collection[str], *, whole_modules: bool = False) -> tuple[Pattern, ...]:

@@ -28,7 +28,7 @@ def rename_rules(moves: Mapping[str, str], bystanders: list[str], guesses: set[s
 
     `moves` lists the names that stay, too. `bystanders` may end up anywhere. `guesses` are old names.
     """
-    module_moves = {old: _with_old_leaf(old, new) for old, new in moves.items()}
+    module_moves = {old: with_old_leaf(old, new) for old, new in moves.items()}
     if module_moves != moves and not are_apart(module_moves.values()):
         module_moves = dict(moves)
     guessed = {old: new for old, new in module_moves.items() if old in guesses and new != old}
@@ -39,6 +39,11 @@ def rename_rules(moves: Mapping[str, str], bystanders: list[str], guesses: set[s
     leaf_moves = {new: moves.get(old, new) for old, new in module_moves.items()}
     rules += _rule(by_endings(leaf_moves), comment="The two sides have their own words for these parameters.")
     return Renames(rules, {old: leaf_moves[new] for old, new in module_moves.items()})
+
+
+def one_rename(moves: Mapping[str, str], *, undecided: bool, comment: str) -> list[Rule]:
+    """A single rule for all of `moves`, or none if nothing moves."""
+    return _rule(_rows(moves), undecided=undecided, comment=comment)
 
 
 def are_apart(names: Collection[str]) -> bool:
@@ -67,12 +72,12 @@ def _module_rules(moves: Mapping[str, str], guessed: Mapping[str, str], comment:
     after_guesses = {old: guessed.get(old, old) for old in moves}
     if not are_apart(after_guesses.values()):
         # A guess lands where another name has yet to leave, so they must move together.
-        return _rule(_rows(moves), undecided=True, comment=comment)
+        return one_rename(moves, undecided=True, comment=comment)
     rest = {after_guesses[old]: new for old, new in moves.items()}
-    return _rule(_rows(after_guesses), undecided=True, comment=comment) + _decided(rest)
+    return one_rename(after_guesses, undecided=True, comment=comment) + _decided(rest)
 
 
-def _with_old_leaf(old: str, new: str) -> str:
+def with_old_leaf(old: str, new: str) -> str:
     """A norm's `weight` becomes `gamma` in a rule of its own, so that the module can move as one."""
     old_leaf, new_leaf = leaf(old), leaf(new)
     if old_leaf != new_leaf and _PYTORCH_LEAVES.get(old_leaf, old_leaf) == _PYTORCH_LEAVES.get(new_leaf, new_leaf):

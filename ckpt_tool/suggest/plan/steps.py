@@ -1,95 +1,47 @@
-"""From pairs of modules to what must happen to each tensor."""
+"""From pairs of layers to what must happen to each tensor."""
 
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
 
-from ckpt_tool.core.names import join, leaf, parent
-from ckpt_tool.core.tensor import Tensor, shapes_agree
-from ckpt_tool.suggest.match.buffers import is_buffer
-from ckpt_tool.suggest.match.neighbours import Neighbours
+from ckpt_tool.core.names import leaf
+from ckpt_tool.core.tensor import shapes_agree
 from ckpt_tool.suggest.match.pairing import Pair, Pairing
-from ckpt_tool.suggest.match.resized import Resized, guess_resized, resized
-from ckpt_tool.suggest.match.units import Kind, Unit, lone_unit
-from ckpt_tool.suggest.match.unmatched import RIVALS, Scope, pair_unmatched
-from ckpt_tool.suggest.names.segments import ending, ideas_of
-from ckpt_tool.suggest.names.similarity import DECISIVE, similarity
+from ckpt_tool.suggest.match.units import Kind, Piece, Unit
+from ckpt_tool.suggest.names.similarity import end_alike
+from ckpt_tool.suggest.plan.biases import fill_absent_biases, join_biases, pair_lone_biases
+from ckpt_tool.suggest.plan.conversions import add_conversions
+from ckpt_tool.suggest.plan.plan import Ambiguity, Fusion, Plan, Step
+from ckpt_tool.suggest.plan.sizes import doubt_resized_namesakes, doubt_unknown_sizes, pair_resized
+from ckpt_tool.suggest.plan.ties import tie_weights
 
-_MOST_TABLES = 64
-_VOCABULARY_TO_WIDTH = 4
 # What weight norm, spectral norm and pruning save in a weight's place, with its shape but not its values.
 _REPARAMETERISED = frozenset({"weight_v", "weight_orig", "original", "original1"})
 
 
-class Ambiguity(NamedTuple):
-    reason: str
-    rivals: tuple[str, ...] = ()
-    alternative_targets: tuple[str, ...] = ()
-    about_layout: bool = False
-    """The source is right; only whether to transpose it is open."""
-
-
-class Fusion(NamedTuple):
-    """A tensor's pieces on the other side. None is a piece that has no counterpart."""
-
-    pieces: list[str | None]
-    axis: int
-    sizes: tuple[int, ...]
-
-
-class Step(NamedTuple):
-    op: Literal["rename", "split", "concat", "copy"]
-    sources: tuple[str, ...]
-
-
-@dataclass
-class Plan:
-    steps: dict[str, Step] = field(default_factory=dict)
-    """By target name, with those that stay as they are."""
-    splits: dict[str, Fusion] = field(default_factory=dict)
-    """By source name."""
-    concats: dict[str, Fusion] = field(default_factory=dict)
-    """By target name, like all that follows."""
-    transposes: set[str] = field(default_factory=set)
-    reshapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    resized: list[Resized] = field(default_factory=list)
-    doubts: dict[str, Ambiguity] = field(default_factory=dict)
-    zeros: dict[str, Tensor] = field(default_factory=dict)
-    """Biases that the source's layer does without, each with that layer's weight."""
-    leftovers: list[str] = field(default_factory=list)
-    """Source names."""
-
-
-def make_plan(pairing: Pairing, have: Mapping[str, Tensor], want: Mapping[str, Tensor]) -> Plan:
+def make_plan(pairing: Pairing) -> Plan:
+    """The pairs come first. What they leave missing is then tied, resized or filled, where that is sound."""
+    have, want = pairing.task.have, pairing.task.want
     plan = Plan()
     for pair in pairing.pairs:
         _add_pair(plan, pair)
-    for name, fusion in list(plan.concats.items()):
-        if None in fusion.pieces:
-            del plan.concats[name]
-        else:
-            plan.steps[name] = Step("concat", tuple(piece for piece in fusion.pieces if piece))
-    _enforce_proofs(plan, pairing.proven, have, want)
-    used = _used(plan)
-    # A namesake that does not fit stays too: it is a mismatch to be told of, not a leftover to be dropped.
-    namesakes = [name for name in want if name not in plan.steps and name in have and name not in used]
-    plan.steps |= {
-        name: Step("rename", (name,)) for name in namesakes if shapes_agree(have[name].shape, want[name].shape)
-    }
+    _keep_whole_joins(plan)
+    _enforce_proofs(plan, pairing)
+    namesakes = _keep_namesakes(plan, pairing)
     if len(plan.steps) < len(want):
-        _tie_embeddings(plan, pairing, have)
-        _pair_lone_tensors(plan, pairing, have, want)
-        _zero_absent_biases(plan, pairing, have, want)
-        _doubt_resized_namesakes(plan, pairing.proven, want)
-        _pair_resized(plan, pairing, have, want)
-    used = _used(plan).union(name for name in namesakes if name not in plan.steps)
-    plan.leftovers = [name for name in have if name not in used]
+        tie_weights(plan, pairing)
+        join_biases(plan, pairing)
+        pair_lone_biases(plan, pairing)
+        fill_absent_biases(plan, pairing)
+        doubt_resized_namesakes(plan, pairing)
+        pair_resized(plan, pairing)
+    if plan.resized:
+        tie_weights(plan, pairing)
+    doubt_unknown_sizes(plan, pairing)
+    add_conversions(plan, pairing)
+    # A namesake that does not fit stays too: it is a mismatch to be told of, not a leftover to be dropped.
+    staying = plan.used_sources().union(name for name in namesakes if name not in plan.steps)
+    plan.leftovers = [name for name in have if name not in staying]
     plan.transposes &= plan.steps.keys()
     return plan
-
-
-def _used(plan: Plan) -> set[str]:
-    return {source for step in plan.steps.values() for source in step.sources}
 
 
 def _add_pair(plan: Plan, pair: Pair) -> None:
@@ -103,171 +55,95 @@ def _add_pair(plan: Plan, pair: Pair) -> None:
         origin = source.names.get(slot)
         if origin is None:
             continue
-        is_weight = slot == "weight"
         if cut:
             plan.steps[name] = Step("split", (origin,))
-            fusion = Fusion([None] * len(cut.sizes), cut.axis if is_weight else 0, cut.sizes)
-            plan.splits.setdefault(origin, fusion).pieces[cut.position] = name
+            plan.splits.setdefault(origin, _fusion(cut, slot)).pieces[cut.position] = name
         elif joined:
-            fusion = Fusion(
-                [None] * len(joined.sizes), joined.axis ^ pair.fit.transpose if is_weight else 0, joined.sizes
-            )
-            plan.concats.setdefault(name, fusion).pieces[joined.position] = origin
+            plan.concats.setdefault(name, _fusion(joined, slot, pair.fit.transpose)).pieces[joined.position] = origin
         else:
             plan.steps[name] = Step("rename", (origin,))
-        if reason := pair.doubt or (cut and cut.doubt) or (joined and joined.doubt):
-            plan.doubts[name] = Ambiguity(
-                reason, _names(pair.rivals, slot, origin), _names(pair.alternative_targets, slot, name)
-            )
-        elif leaf(origin) in _REPARAMETERISED and leaf(name) == "weight":
-            plan.doubts[name] = Ambiguity(
-                f"PyTorch computes it from {leaf(origin)} and more; fold that in before saving"
-            )
-        elif is_weight and pair.fit.doubt:
-            plan.doubts[name] = Ambiguity(pair.fit.doubt, about_layout=True)
-    weight, turned = target.names["weight"], pair.fit.transpose
-    if turned:
-        plan.transposes.add(weight)
-    if len(source.shape) != len(target.shape) or not (turned or shapes_agree(source.shape, target.shape)):
-        plan.reshapes[weight] = target.weight.dims
+        if doubt := _doubt(pair, slot, cut or joined):
+            plan.doubts[name] = doubt
+        if _needs_reshaping(pair, slot):
+            plan.reshapes[name] = tuple(size or 0 for size in target.shapes[slot])
+    if pair.fit.transpose:
+        plan.transposes.add(target.weight_name)
+
+
+def _fusion(piece: Piece, slot: str, transposed: bool = False) -> Fusion:
+    """Pieces are joined before they are transposed, so along the source's axis."""
+    axis = piece.axis if slot == "weight" else 0
+    if transposed and slot == "weight":
+        axis = 1 - axis
+    return Fusion([None] * len(piece.sizes), axis, piece.sizes, piece.groups)
+
+
+def _needs_reshaping(pair: Pair, slot: str) -> bool:
+    found, wanted = pair.source.shapes[slot], pair.target.shapes[slot]
+    if len(found) != len(wanted):
+        return None not in wanted
+    return not shapes_agree(found, wanted) and not (slot == "weight" and pair.fit.transpose)
+
+
+def _doubt(pair: Pair, slot: str, piece: Piece | None) -> Ambiguity | None:
+    origin, name = pair.source.names[slot], pair.target.names[slot]
+    if reason := pair.doubt or (piece and piece.doubt):
+        return Ambiguity(reason, _names(pair.rivals, slot, origin), _names(pair.alternative_targets, slot, name))
+    if leaf(origin) in _REPARAMETERISED and leaf(name) == "weight":
+        return Ambiguity(f"PyTorch computes it from {leaf(origin)} and more, which the file does not show")
+    if _is_another_kind_of_layer(pair.source, pair.target):
+        return Ambiguity("only its number of values speaks for it")
+    if slot == "weight" and pair.fit.doubt:
+        return Ambiguity(pair.fit.doubt, about_layout=True)
+    return None
+
+
+def _is_another_kind_of_layer(source: Unit, target: Unit) -> bool:
+    """A norm's [8] may be stored as [1, 8, 1, 1], but so is a convolution with one output."""
+    ranks = sorted((len(source.shape), len(target.shape)))
+    if Kind.BARE in (source.kind, target.kind) or not ranks[0] <= 1 < ranks[1]:
+        return False
+    return not end_alike(source.path, target.path)
 
 
 def _names(units: Sequence[Unit], slot: str, but: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(unit.names[slot] for unit in units if unit.names.get(slot, but) != but))
 
 
-def _enforce_proofs(
-    plan: Plan, proven: Mapping[str, str], have: Mapping[str, Tensor], want: Mapping[str, Tensor]
-) -> None:
-    homes = {origin: name for name, origin in proven.items()}
-    for name, step in list(plan.steps.items()) if proven else ():
-        if step.op == "rename" and homes.get(step.sources[0], name) != name:
+def _keep_whole_joins(plan: Plan) -> None:
+    for name, fusion in list(plan.concats.items()):
+        if None in fusion.pieces:
+            del plan.concats[name]
+        else:
+            plan.steps[name] = Step("concat", tuple(filter(None, fusion.pieces)))
+
+
+def _enforce_proofs(plan: Plan, pairing: Pairing) -> None:
+    """A layer is paired by its weight, and a proof about one of its other tensors may say otherwise."""
+    if not pairing.proven:
+        return
+    proven_targets = {origin: name for name, origin in pairing.proven.items()}
+    for name, step in list(plan.steps.items()):
+        if step.op == "rename" and proven_targets.get(step.sources[0], name) != name:
             del plan.steps[name]
-    for name, origin in proven.items():
+    for name, origin in pairing.proven.items():
         if name in plan.steps and plan.steps[name].op != "rename":
             continue
         plan.steps[name] = Step("rename", (origin,))
         plan.doubts.pop(name, None)
-        values = have[origin].values, want[name].values
-        if not shapes_agree(have[origin].shape, want[name].shape):
+        found, wanted = pairing.task.have[origin], pairing.task.want[name]
+        if not shapes_agree(found.shape, wanted.shape):
             plan.transposes.add(name)
-        elif values[0] and values[1] and values[0].hash and values[0].hash == values[1].hash:
+        elif found.values and wanted.values and found.values.hash and found.values.hash == wanted.values.hash:
             plan.transposes.discard(name)
 
 
-def _doubt_resized_namesakes(plan: Plan, proven: Mapping[str, str], want: Mapping[str, Tensor]) -> None:
-    for name, (op, (origin, *_)) in plan.steps.items():
-        if op == "rename" and origin in want and origin not in plan.steps and name not in proven:
-            plan.doubts.setdefault(
-                name, Ambiguity("the model still has the old name too, and may only have resized it")
-            )
-
-
-def _pair_resized(plan: Plan, pairing: Pairing, have: Mapping[str, Tensor], want: Mapping[str, Tensor]) -> None:
-    """A layer that kept its name needs no rule: the comparison tells of its size."""
-    used = _used(plan)
-
-    def is_free(unit: Unit, taken: Container[str], other_side: Container[str]) -> bool:
-        return not any(name in taken or name in other_side for name in unit.names.values())
-
-    proven = [resized(a, b) for a, b in pairing.resized if is_free(a, used, want) and is_free(b, plan.steps, have)]
-    sources = [unit for unit in pairing.sources if is_free(unit, used, want)]
-    targets = [unit for unit in pairing.targets if is_free(unit, plan.steps, have)]
-    for changes, doubt in ((proven, None), (guess_resized(sources, targets), Ambiguity("its size has changed too"))):
-        for change in filter(None, changes):
-            plan.resized.append(change)
-            for slot, name in change.target.names.items():
-                if slot in change.source.names:
-                    plan.steps[name] = Step("rename", (change.source.names[slot],))
-                    plan.doubts |= {name: doubt} if doubt else {}
-            if change.transpose:
-                plan.transposes.add(change.target.names["weight"])
-
-
-def _tie_embeddings(plan: Plan, pairing: Pairing, have: Mapping[str, Tensor]) -> None:
-    """A PyTorch model that ties its output layer to its token embedding often saves the tensor once."""
-    tables = [
-        pair
-        for pair in pairing.pairs
-        if Kind.TABLE in (pair.source.kind, pair.target.kind) and len(pair.source.shape) == 2 and not pair.source.piece
-        if not ideas_of(pair.source.path[-1:] + pair.target.path[-1:]) & {"position", "segment", "relative"}
-    ][:_MOST_TABLES]
-    for unit in pairing.targets if tables else ():
-        name, end = unit.names["weight"], ending(unit.path)
-        if name in plan.steps or name in have or unit.piece or end is None:
-            continue
-        is_head = unit.kind is Kind.LINEAR and _is_head(unit)
-        if not is_head and (unit.kind is not Kind.TABLE or end.ideas & {"position", "segment", "relative"}):
-            continue
-        transpose = is_head and unit.outputs_first is False
-        fitting = [pair.source for pair in tables if pair.source.shape[:: -1 if transpose else 1] == unit.shape]
-        if not fitting:
-            continue
-        fitting.sort(key=lambda table: -similarity(table.path, unit.path))
-        least = similarity(fitting[0].path, unit.path) - DECISIVE
-        origin, *rivals = (table.names["weight"] for table in fitting if similarity(table.path, unit.path) > least)
-        plan.steps[name] = Step("copy", (origin,))
-        if transpose:
-            plan.transposes.add(name)
-        if rivals:
-            plan.doubts[name] = Ambiguity(RIVALS, tuple(rivals))
-        elif pairing.conventions.found.convention == "burn":
-            plan.doubts[name] = Ambiguity("Burn saves a tied weight under both names, so this layer may be a new one")
-        elif any(other.shape == fitting[0].shape for other in _unpaired_sources(pairing)):
-            plan.doubts[name] = Ambiguity("the file has another weight of this size, which nothing uses")
-
-
-def _is_head(unit: Unit) -> bool:
-    outputs, inputs = unit.shape if unit.outputs_first is not False else unit.shape[::-1]
-    spans_a_vocabulary = bool(outputs and inputs and outputs > _VOCABULARY_TO_WIDTH * inputs)
-    return spans_a_vocabulary or bool(ideas_of(unit.path[-2:]) & {"head", "output", "decoder", "token"})
-
-
-def _unpaired_sources(pairing: Pairing) -> list[Unit]:
-    paired = {pair.source for pair in pairing.pairs}
-    return [unit for unit in pairing.sources if unit not in paired]
-
-
-def _pair_lone_tensors(plan: Plan, pairing: Pairing, have: Mapping[str, Tensor], want: Mapping[str, Tensor]) -> None:
-    """One side may keep a layer's bias outside the layer. That takes evidence from the names."""
-    used = _used(plan)
-    spare = [
-        name
-        for unit in pairing.sources
-        if unit.kind is Kind.BARE or unit.names["weight"] in used
-        for name in unit.names.values()
-        if name not in used and not is_buffer(name, have[name])
-    ]
-    unfilled = [
-        name
-        for unit in pairing.targets
-        if unit.kind is Kind.BARE or unit.names["weight"] in plan.steps
-        for name in unit.names.values()
-        if name not in plan.steps
-    ]
-    sides = [
-        [lone_unit(name, side[name]) for name in dict.fromkeys(names)]
-        for side, names in ((have, spare), (want, unfilled))
-    ]
-    parts = [pairing.signatures.parts(units) for units in sides]
-    tied_biases = {join(parent(name), "bias") for name, step in plan.steps.items() if step.op == "copy"}
-    for link in pair_unmatched(parts[0], parts[1], pairing.signatures, Scope(Neighbours(), Neighbours())):
-        source, target = sides[0][link.source], sides[1][link.target]
-        shared = ideas_of(source.path) & ideas_of(target.path)
-        # A tied layer saves its bias alone, and nothing else is as long as the vocabulary.
-        named = len(shared) > 1 or target.module in tied_biases
-        if link.doubt is None and source.shape == target.shape and "bias" in shared and named:
-            plan.steps[target.module] = Step("rename", (source.module,))
-
-
-def _zero_absent_biases(plan: Plan, pairing: Pairing, have: Mapping[str, Tensor], want: Mapping[str, Tensor]) -> None:
-    used = _used(plan)
-    spare = {tensor.shape for name, tensor in have.items() if name not in used and not name.endswith("weight")}
-    for pair in pairing.pairs:
-        name = pair.target.names.get("bias")
-        if name is None or name in plan.steps or name in have or "bias" in pair.source.names or pair.target.piece:
-            continue
-        if None not in want[name].shape:
-            plan.zeros[name] = pair.source.weight
-            if want[name].shape in spare or pairing.conventions.found.convention != "pytorch":
-                plan.doubts[name] = Ambiguity("the bias may have been lost rather than left out")
+def _keep_namesakes(plan: Plan, pairing: Pairing) -> list[str]:
+    """Leave a tensor where it is if no pair has claimed its name. Returns all such names, fitting or not."""
+    have, want = pairing.task.have, pairing.task.want
+    used = plan.used_sources()
+    namesakes = [name for name in want if name not in plan.steps and name in have and name not in used]
+    for name in namesakes:
+        if shapes_agree(have[name].shape, want[name].shape):
+            plan.steps[name] = Step("rename", (name,))
+    return namesakes

@@ -1,0 +1,122 @@
+"""Whether queries and keys must be reordered for the model's rotary embeddings.
+
+Burn's RotaryEncoding turns channels (0, 1), (2, 3) and so on. Most of transformers turns channel `i` with channel
+`i + size / 2`. The weights fit either way, and the wrong order ruins the model.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.names import leaf
+from ckpt_tool.suggest.evidence import Evidence
+from ckpt_tool.suggest.hub.config import HubConfig
+from ckpt_tool.suggest.hub.families import RotaryStyle
+from ckpt_tool.suggest.hub.settings import model_counts
+from ckpt_tool.suggest.names.segments import segment
+
+_TRANSFORMERS_NAMES = frozenset({"q_proj", "qkv_proj", "query_key_value", "Wqkv"})
+_ROTARY_BUFFERS = frozenset({"inv_freq", "freqs_cis", "cos_cached"})
+_ROTARY_WORDS = frozenset({"rope", "rotary"})
+_USUAL_HEAD_SIZE = 64
+
+_FILE_UNKNOWN = (
+    "Nothing shows which channels the file's rotary embeddings turn together. Keep this rule if they are the two "
+    "halves of a head, as in most of transformers; delete it if they are neighbours, as in Meta's own files"
+)
+_MODEL_UNKNOWN = (
+    "The model does not hold Burn's RotaryEncoding. Keep this rule if it uses one all the same, or turns "
+    "neighbouring channels itself; delete it if it turns the two halves of a head (rotate_half)"
+)
+
+
+class Reorder(NamedTuple):
+    """From halves to neighbouring pairs."""
+
+    head_size: int
+    channels: int | None
+    """How many of a head's channels are turned, if not all."""
+    doubt: str | None
+
+
+class RotaryOrder:
+    """Answers for the attention layers of one checkpoint and one model."""
+
+    def __init__(self, source: Checkpoint, target: Checkpoint, evidence: Evidence) -> None:
+        self._target, self._evidence = target, evidence
+        self._burn_layers = burn_rotary_layers(target)
+        self._model_turns = bool(self._burn_layers) or _has_own_rotary(target)
+        self._has_buffers = any(leaf(name) in _ROTARY_BUFFERS for name in source.tensors)
+        self._lacks_positions = _lacks_positions(source, target)
+
+    def reorder_for(self, query: str, widths: Sequence[int]) -> Reorder | None:
+        """`query` names the source's query weight, or the fused one. `widths` are the queries' and the keys'."""
+        config = self._evidence.config_for(query)
+        # Some repositories keep the authors' own file, in another order, beside the one that the config describes.
+        has_usual_name = not _TRANSFORMERS_NAMES.isdisjoint(self._evidence.stored_name(query).split("."))
+        style = config.rotary if config and config.family and has_usual_name else None
+        if style in (RotaryStyle.PAIRS, RotaryStyle.NONE) or self._evidence.was_reordered(query):
+            return None
+        if style is None and not self._seems_rotary(config, has_usual_name):
+            return None
+
+        doubts = [] if style else [_FILE_UNKNOWN]
+        if not self._burn_layers:
+            doubts.append(_MODEL_UNKNOWN)
+        head_size = self._known_head_size(config, widths)
+        if head_size is None:
+            head_size = self._guess_head_size(widths)
+            doubts.append(f"A head size of {head_size} is a guess")
+        if head_size % 2:
+            return None
+        return Reorder(head_size, self._channels(config, head_size), ". ".join(doubts) or None)
+
+    def _seems_rotary(self, config: HubConfig | None, has_usual_name: bool) -> bool:
+        if config and config.rotary is not RotaryStyle.NONE:
+            return True
+        if config and config is not self._evidence.hub:
+            return False  # another tower than the one that the model's rotary layer is for
+        if self._model_turns or self._has_buffers:
+            return True
+        return config is None and has_usual_name and self._lacks_positions
+
+    def _known_head_size(self, config: HubConfig | None, widths: Sequence[int]) -> int | None:
+        sizes = [config.head_size] if config and config.head_size else []
+        sizes += model_counts(self._target, "head size")
+        sizes += [widths[0] // heads for heads in model_counts(self._target, "heads")]
+        return next((size for size in sizes if size and math.gcd(*widths) % size == 0), None)
+
+    def _guess_head_size(self, widths: Sequence[int]) -> int:
+        turned = next(filter(None, self._burn_layers.values()), _USUAL_HEAD_SIZE)
+        return math.gcd(turned, *widths)
+
+    def _channels(self, config: HubConfig | None, head_size: int) -> int | None:
+        channels = config.rotary_channels if config else next(filter(None, self._burn_layers.values()), None)
+        is_partial = channels and channels < head_size and channels % 2 == 0
+        return channels if is_partial else None
+
+
+def burn_rotary_layers(model: Checkpoint) -> dict[str, int | None]:
+    """The paths of Burn's own RotaryEncoding layers, with how many channels each turns, if that is known."""
+    layers = {}
+    for path, type_name in model.modules.items():
+        facts = model.facts.get(path)
+        if type_name == "RotaryEncoding" and not (facts and facts.is_custom):
+            layers[path] = facts.rotary_width if facts else None
+    return layers
+
+
+def _has_own_rotary(model: Checkpoint) -> bool:
+    fields = (name for facts in model.facts.values() for name, _ in facts.bare_tensors)
+    names = {*model.modules.values(), *map(leaf, model.modules), *fields}
+    return any(_ROTARY_WORDS.intersection(segment(name).words) or name in _ROTARY_BUFFERS for name in names)
+
+
+def _lacks_positions(source: Checkpoint, target: Checkpoint) -> bool:
+    """A model may keep its rotary layer outside its modules. Tokens with no table of positions give it away."""
+    if {"PositionalEncoding", "MultiHeadAttention"}.intersection(target.modules.values()):
+        return False
+    steps = {step for name in source.tensors for step in name.split(".")}
+    ideas = {idea for step in steps for idea in segment(step).ideas}
+    return "embedding" in ideas and not ideas & {"position", "relative"}

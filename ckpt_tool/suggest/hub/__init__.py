@@ -1,0 +1,1 @@
+"""What the config.json beside a Hugging Face checkpoint shows, and no tensor does."""

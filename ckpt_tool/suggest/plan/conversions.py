@@ -1,0 +1,127 @@
+"""Add to a port's plan what changes values: rotary order, fused layouts and norm offsets."""
+
+from collections.abc import Iterable
+
+from ckpt_tool.suggest.convert.fused_layouts import ATTENTION, FusedLayout, attention_layout
+from ckpt_tool.suggest.convert.offsets import offset_for
+from ckpt_tool.suggest.convert.rotary import Reorder, RotaryOrder
+from ckpt_tool.suggest.match.fused import role_of
+from ckpt_tool.suggest.match.pairing import Pair, Pairing
+from ckpt_tool.suggest.match.units import Kind, Unit
+from ckpt_tool.suggest.names.segments import Path, ending
+from ckpt_tool.suggest.plan.plan import Channels, Plan, Repack
+
+_TURNED = ("query", "key")
+_MODEL_LAYOUT_UNKNOWN = (
+    "the file holds query, key and value head by head, and nothing shows whether the model's layer does. "
+    "These rules put them one after another; for head by head, give the join the split's `groups`"
+)
+
+
+def add_conversions(plan: Plan, pairing: Pairing) -> None:
+    """Only a port needs any: between two Burn models, the conventions are the same."""
+    task = pairing.task
+    if not pairing.conventions.crossing or pairing.conventions.wanted.convention != "burn":
+        return
+    pairs = [pair for pair in pairing.pairs if pair.target.weight_name in plan.steps and pair.source.path]
+    rotary = RotaryOrder(task.source, task.target, task.evidence)
+    for layers in _attention_layers(pairs):
+        _convert_attention(plan, layers, rotary, pairing)
+    if task.evidence.hub:
+        for source, target, *_ in pairs:
+            if offset := offset_for(source.weight_name, target.weight_name, task.target, task.evidence):
+                plan.offsets[target.weight_name] = offset
+
+
+class _Attention:
+    """The pairs within one attention module that rotary embeddings concern."""
+
+    def __init__(self) -> None:
+        self.projections: dict[str, Pair] = {}
+        self.norms: list[Pair] = []
+        self.fused: Pair | None = None
+        """A layer that holds query, key and value on both sides."""
+
+
+def _attention_layers(pairs: Iterable[Pair]) -> Iterable[_Attention]:
+    modules: dict[Path, _Attention] = {}
+
+    def module_at(path: Path) -> _Attention:
+        return modules.setdefault(path, _Attention())
+
+    for pair in pairs:
+        source = pair.source
+        if source.kind is Kind.LINEAR and not source.piece and _holds_all_three(source):
+            module_at(source.path[:-1]).fused = pair
+        elif source.kind is Kind.LINEAR and (role := role_of(source.path[-1])) in _TURNED:
+            module_at(source.path[:-1]).projections[role] = pair
+        elif (depth := _depth_of_head_norm(source)) is not None:
+            module_at(source.path[:depth]).norms.append(pair)
+    return modules.values()
+
+
+def _holds_all_three(unit: Unit) -> bool:
+    return unit.path[-1].ideas >= set(ATTENTION) or unit.path[-1].text == "c_attn"
+
+
+def _depth_of_head_norm(unit: Unit) -> int | None:
+    """For `attn.q_norm`, or one of a list such as `attn.q_layernorm.norms.3`, the depth of `attn`."""
+    for depth in range(max(len(unit.path) - 3, 0), len(unit.path)):
+        ideas = unit.path[depth].ideas
+        if "norm" in ideas and not ideas.isdisjoint(_TURNED):
+            return depth
+    return None
+
+
+def _convert_attention(plan: Plan, layers: _Attention, rotary: RotaryOrder, pairing: Pairing) -> None:
+    if layers.fused:
+        reorder = _repack(plan, layers.fused, rotary, pairing)
+    elif len(layers.projections) == len(_TURNED):
+        query, key = (layers.projections[role].source for role in _TURNED)
+        widths = [unit.shape_outputs_first[0] or 0 for unit in (query, key)]
+        reorder = rotary.reorder_for(query.weight_name, widths) if all(widths) else None
+        for pair in layers.projections.values():
+            _reorder(plan, pair, reorder, pair.source.output_axis)
+    else:
+        return
+    for pair in layers.norms:
+        _reorder(plan, pair, reorder, len(pair.source.shape) - 1)
+
+
+def _reorder(plan: Plan, pair: Pair, reorder: Reorder | None, axis: int) -> None:
+    if reorder is None:
+        return
+    for slot, name in pair.target.names.items():
+        origin = pair.source.names.get(slot)
+        if origin is None or name not in plan.steps:
+            continue
+        if plan.steps[name].op == "concat":
+            plan.reorders_before_joining[origin] = Channels(reorder, axis)
+        else:
+            plan.reorders[name] = Channels(reorder, axis)
+
+
+def _repack(plan: Plan, pair: Pair, rotary: RotaryOrder, pairing: Pairing) -> Reorder | None:
+    source, evidence = pair.source, pairing.task.evidence
+    config = evidence.config_for(source.weight_name)
+    outputs, inputs = source.shape_outputs_first
+    queries = config.heads * config.head_size if config and config.heads and config.head_size else inputs
+    if not outputs or not queries or outputs <= queries or (outputs - queries) % 2:
+        return None
+    sizes = (queries, (outputs - queries) // 2, (outputs - queries) // 2)
+    reorder = rotary.reorder_for(source.weight_name, sizes[:2])
+    found = attention_layout(source.path[-1], sizes, config)
+    wanted = _layout_of_model(found, source, pair.target)
+    if evidence.was_split(source.weight_name) or (reorder is None and wanted == found):
+        return None
+    for slot, name in pair.target.names.items():
+        if slot in source.names and name in plan.steps:
+            plan.repacks[name] = Repack(sizes, source.output_axis if slot == "weight" else 0, found, wanted, reorder)
+    return reorder
+
+
+def _layout_of_model(found: FusedLayout, source: Unit, target: Unit) -> FusedLayout:
+    """A layer with the file's own name for it is taken to have been written after the original."""
+    if ending(source.path) is ending(target.path) or (found.groups is None and found.order == ATTENTION):
+        return found
+    return FusedLayout(doubt=_MODEL_LAYOUT_UNKNOWN)

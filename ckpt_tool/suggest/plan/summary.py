@@ -1,0 +1,66 @@
+"""What a set of rules does, in a sentence or two."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ckpt_tool.core.wording import plural
+from ckpt_tool.rules import model
+from ckpt_tool.suggest.plan.plan import Plan
+
+_MOST_RENAMES_TO_SPELL_OUT = 3
+
+
+class Tally(NamedTuple):
+    """How many tensors each kind of change concerns."""
+
+    renamed: int
+    others: dict[str, int]
+    """By the verb's participle."""
+
+
+def tally_of(plan: Plan, rules: Sequence[model.Rule]) -> Tally:
+    """Count what the plan does."""
+    repacked = sum(1 for repack in plan.repacks.values() if repack.reorder)
+    others = {
+        "split": len(plan.splits),
+        "joined": sum(len(plan.steps[name].sources) for name in plan.concats),
+        "reordered for rotary embeddings": len(plan.reorders) + len(plan.reorders_before_joining) + repacked,
+        "raised by 1": len(plan.offsets),
+        "copied": sum(1 for step in plan.steps.values() if step.op == "copy"),
+        "transposed": len(plan.transposes),
+        "reshaped": len(plan.reshapes),
+        "grown": sum(1 for rule in rules if isinstance(rule, model.Grow)),
+        "filled with zeros": len(plan.zeros),
+        "dropped": len(plan.leftovers),
+    }
+    return Tally(sum(1 for name, step in plan.steps.items() if step.op == "rename" and step.sources != (name,)), others)
+
+
+def summarise(tally: Tally, rules: Sequence[model.Rule]) -> str:
+    """A few renames are spelled out, and the rest is counted."""
+    sentences = []
+    counts = tally.others
+    renames = [(rule, *pair) for rule in rules if isinstance(rule, model.Rename) for pair in rule.pairs]
+    if len(renames) > _MOST_RENAMES_TO_SPELL_OUT or any(isinstance(rule, model.Renumber) for rule in rules):
+        counts = {"renamed": tally.renamed} | counts
+    elif renames:
+        sentences.append(_listed([_became(old.text, new.text, rule.undecided) for rule, old, new in renames]))
+    if done := [(count, verb) for verb, count in counts.items() if count]:
+        (count, verb), *rest = done
+        first = f"{plural(count, 'tensor is', 'tensors are')} {verb}"
+        sentences.append(_listed([first, *(f"{count:,} {verb}" for count, verb in rest)]))
+    return " ".join(f"{sentence}." for sentence in sentences) or "Some layouts are in doubt."
+
+
+def _became(old: str, new: str, is_guess: bool) -> str:
+    if not old:
+        return f"everything may have moved into {new}" if is_guess else f"everything moved into {new}"
+    if not new:
+        return f"the prefix {old} may be gone" if is_guess else f"the prefix {old} is gone"
+    verb = "may have become" if is_guess else "became"
+    return f"{old.removeprefix('**.')} {verb} {new.removeprefix('**.')}"
+
+
+def _listed(phrases: list[str]) -> str:
+    *first, last = phrases
+    return f"{', '.join(first)} and {last}" if first else last
