@@ -229,7 +229,7 @@ def test_the_manuals_rotary_recipe_interleaves_the_halves_of_each_head(tmp_path)
 
 
 def test_the_direction_of_a_weight_norm_is_not_passed_off_as_the_weight():
-    old = torch().add("conv.weight_g", 4, 1, 1, 1).add("conv.weight_v", 4, 2, 3, 3).done()
+    old = torch().add("conv.weight_v", 4, 2, 3, 3).done()
     assert hedged(propose(old, model().conv("conv", 2, 4).done())) == {"conv"}
 
 
