@@ -1,4 +1,4 @@
-"""Which layer some indices will address, and how many it has room for."""
+"""Which layer token ids or labels will index, and how many rows or outputs it has."""
 
 import re
 from typing import NamedTuple
@@ -20,30 +20,41 @@ class Bound(NamedTuple):
     layer: str
     weight: str
     sizes: tuple[int, ...]
-    """One size; both of a weight's if nothing shows which way it lies; none if the size is not known."""
+    """One size; both of a weight's if nothing shows whether it is [in, out]; none if the size is not known."""
     axis: int | None
+    """The weight's axis that the indices address, if that is known."""
     is_embedding: bool
 
 
 def find_bound(model: Checkpoint, layer: str | None, use: Use, data: str) -> Bound:
+    """The bound of `layer`, or of the only layer that suits `use`. `data` is for the example in an error."""
     weight = _choose(model, use, data) if layer is None else _named(model, layer, use)
-    tensor, path = model.tensors[weight], parent(weight) if leaf(weight) == "weight" else weight
-    bias = model.tensors.get(join(path, "bias"))
-    is_embedding = use == "ids" or _is_embedding(model, weight)
+    tensor = model.tensors[weight]
+    path = parent(weight) if leaf(weight) == "weight" else weight
     if use == "ids" and tensor.layer == "Linear":
         hint = "--ids is for an embedding. For an output layer, use --labels."
         raise CkptError(f"{path} is a Linear layer, which no token id addresses", hint=hint)
-    axis = 0 if is_embedding else _output_axis(model, path, tensor, bias)
-    sizes = {tensor.shape[each] for each in ((0, 1) if axis is None else (axis,))}
-    if not is_embedding and bias and len(bias.shape) == 1 and bias.shape[0] is not None:
-        sizes = {bias.shape[0]}
-    known = () if None in sizes else tuple(sorted(size for size in sizes if size is not None))
-    return Bound(path, weight, known, axis, is_embedding)
+    if use == "ids" or _is_embedding(model, weight):
+        return Bound(path, weight, _sizes_along(tensor, 0), axis=0, is_embedding=True)
+    bias = model.tensors.get(join(path, "bias"))
+    axis = _output_axis(model, path, tensor, bias)
+    sizes = _sizes_along(tensor, axis)
+    if bias and len(bias.shape) == 1 and bias.shape[0] is not None:
+        sizes = (bias.shape[0],)
+    return Bound(path, weight, sizes, axis, is_embedding=False)
+
+
+def _sizes_along(weight: Tensor, axis: int | None) -> tuple[int, ...]:
+    sizes = weight.shape[:2] if axis is None else (weight.shape[axis],)
+    if None in sizes:
+        return ()
+    return tuple(sorted({size for size in sizes if size is not None}))
 
 
 def _output_axis(model: Checkpoint, path: str, weight: Tensor, bias: Tensor | None) -> int | None:
     if len(weight.shape) > 2:
-        return int("Transpose" in (weight.layer or ""))
+        is_transposed_convolution = "Transpose" in (weight.layer or "")
+        return 1 if is_transposed_convolution else 0
     if layout := model.settings.get(path, {}).get("layout"):
         return 0 if layout == "Col" else 1
     if bias and len(bias.shape) == 1 and weight.shape.count(bias.shape[0]) == 1:
@@ -61,27 +72,37 @@ def _named(model: Checkpoint, layer: str, use: Use) -> str:
 
 
 def _choose(model: Checkpoint, use: Use, data: str) -> str:
-    weights = _weights(model)
-    if use == "ids":
-        fitting = [name for name in weights if _is_embedding(model, name)] or [
-            name for name in weights if model.tensors[name].layer is None and not _has_bias(model, name)
-        ]
-        likely = [name for name in fitting if not _words(name) & _NOT_TOKENS]
-    else:
-        fitting = [
-            name for name in weights if model.tensors[name].layer in (None, "Linear") and not _is_embedding(model, name)
-        ]
-        likely = [name for name in fitting if _words(name) & _OUTPUT and not _words(name) & _INNER]
-    for found in (fitting, likely):
-        if len(found) == 1:
-            return found[0]
+    possible, likely = _embeddings(model) if use == "ids" else _output_layers(model)
+    for candidates in (possible, likely):
+        if len(candidates) == 1:
+            return candidates[0]
     noun = "embedding" if use == "ids" else "output layer"
-    layers = [parent(name) for name in likely or fitting]
-    example = (layers[0] if use == "ids" else layers[-1]) if layers else "LAYER"
-    hint = "Name the layer:\n" + command(f"--{use}", f"{example}={data}")
+    layers = [parent(name) for name in likely or possible]
     if not layers:
+        hint = _how_to_name("LAYER", use, data)
         raise CkptError(f"--{use} needs an {noun}, and none was found in {model.location}", hint=hint)
+    hint = _how_to_name(layers[0] if use == "ids" else layers[-1], use, data)
     raise CkptError(f"it is not clear which {noun} --{use} is meant for: {some(layers, 6)}", hint=hint)
+
+
+def _how_to_name(layer: str, use: Use, data: str) -> str:
+    return "Name the layer:\n" + command(f"--{use}", f"{layer}={data}")
+
+
+def _embeddings(model: Checkpoint) -> tuple[list[str], list[str]]:
+    """The weights that may be embeddings, and those among them that are likely to be for tokens."""
+    weights = _weights(model)
+    possible = [name for name in weights if _is_embedding(model, name)]
+    if not possible:
+        possible = [name for name in weights if model.tensors[name].layer is None and not _has_bias(model, name)]
+    return possible, [name for name in possible if not _words(name) & _NOT_TOKENS]
+
+
+def _output_layers(model: Checkpoint) -> tuple[list[str], list[str]]:
+    """The weights that may be linear layers, and those among them that are named like a model's last."""
+    linear = [name for name in _weights(model) if model.tensors[name].layer in (None, "Linear")]
+    possible = [name for name in linear if not _is_embedding(model, name)]
+    return possible, [name for name in possible if _words(name) & _OUTPUT and not _words(name) & _INNER]
 
 
 def _weights(model: Checkpoint) -> list[str]:

@@ -71,14 +71,14 @@ def _check(request: Request, use: Use, weights: Checkpoint, model: Checkpoint, n
     field = model.tensors[bound.weight].place
 
     def place_of(tally: Tally) -> Place | None:
-        return field if request.is_count else Place(data, tally.first[0].line)
+        return field if request.is_count else Place(data, tally.examples[0].line)
 
     # Of two possible sizes, only what lies outside the larger is out for certain.
     tally = tally_of(request, use, max(bound.sizes, default=0))
     notes += tally.notes
     if tally.empty:
         notes.append(f"{data} has {plural(tally.empty, 'row')} with no {use.removesuffix('s')}.")
-    if bound.sizes and tally.strays:
+    if bound.sizes and tally.out_of_range:
         return [indices.out_of_range(tally, bound, use, place_of(tally), weights)]
     highest = tally.highest or 0
     if not bound.sizes or highest >= bound.sizes[0]:

@@ -1,4 +1,4 @@
-"""Word what `--ids` and `--labels` found: the range, the strays, the likely cause and the fix."""
+"""The messages of `--ids` and `--labels`: which indices are out of range, the likely cause and the fix."""
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Place, finding
@@ -9,9 +9,10 @@ from ckpt_tool.rules.model import Grow, RuleSet
 from ckpt_tool.rules.printing import to_toml
 from ckpt_tool.token_ids.bounds import Bound
 from ckpt_tool.token_ids.readers.cells import Use
-from ckpt_tool.token_ids.readers.tally import Stray, Tally
+from ckpt_tool.token_ids.readers.tally import OutOfRange, Tally
 
 _PYTORCH_IGNORE_INDEX = -100
+_IGNORED_PIXEL = 255
 
 
 def in_range(tally: Tally, bound: Bound, use: Use, data: str | None) -> str:
@@ -25,17 +26,22 @@ def in_range(tally: Tally, bound: Bound, use: Use, data: str | None) -> str:
 
 def out_of_range(tally: Tally, bound: Bound, use: Use, place: Place | None, weights: Checkpoint) -> Finding:
     """`weights` is what a `grow` rule would be applied to."""
-    verb = "is" if tally.strays == 1 else "are"
-    examples = [*map(_example, tally.first), *["…"] * (tally.strays > len(tally.first))]
+    verb = "is" if tally.out_of_range == 1 else "are"
+    examples = [_example(example) for example in tally.examples]
+    if tally.out_of_range > len(examples):
+        examples.append("…")
     message = (
-        f"{tally.strays:,} of {_counted(tally, use)} ({_range(tally)}) {verb} outside "
+        f"{tally.out_of_range:,} of {_counted(tally, use)} ({_range(tally)}) {verb} outside "
         f"the {_room(bound, tally.size)}: {', '.join(examples)}"
     )
     if tally.negative > 1:
         commonest = tally.negative_values.most_common(3)
         message += ". Negative: " + ", ".join(f"{value} ({plural(times, 'time')})" for value, times in commonest)
-    causes = [_negative_cause(tally, use)] if tally.negative else []
-    causes += [_high_cause(tally, bound, use, weights)] if tally.too_high else []
+    causes = []
+    if tally.negative:
+        causes.append(_negative_cause(tally, use))
+    if tally.too_high:
+        causes.append(_high_cause(tally, bound, use, weights))
     return finding(Code.INDEX_OUT_OF_RANGE, message, names=[bound.weight], place=place, hint="\n".join(causes))
 
 
@@ -49,6 +55,7 @@ def outgrown(tally: Tally, bound: Bound, use: Use, place: Place | None, weights:
 
 
 def size_unknown(bound: Bound, use: Use, place: Place | None) -> Finding:
+    """For a layer whose size is open, or is one of two."""
     if bound.sizes:
         reason = f"it has {bound.sizes[0]:,} or {bound.sizes[1]:,} outputs, and nothing shows which way its weight lies"
         hint = "Give the model with --against, or say --from burn or --from pytorch."
@@ -63,16 +70,21 @@ def _counted(tally: Tally, use: Use) -> str:
 
 
 def _range(tally: Tally) -> str:
-    return (f"{tally.part}, " if tally.part else "") + f"{tally.lowest} to {tally.highest}"
+    span = f"{tally.lowest} to {tally.highest}"
+    return f"{tally.part}, {span}" if tally.part else span
 
 
 def _room(bound: Bound, size: int) -> str:
     return f"{plural(size, 'row' if bound.is_embedding else 'output')} of {bound.layer or bound.weight}"
 
 
-def _example(stray: Stray) -> str:
-    where = ", ".join(filter(None, [stray.detail, f"line {stray.line}" if stray.line else None]))
-    return f"{stray.value} ({where})" if where else str(stray.value)
+def _example(example: OutOfRange) -> str:
+    details = []
+    if example.detail:
+        details.append(example.detail)
+    if example.line:
+        details.append(f"line {example.line}")
+    return f"{example.value} ({', '.join(details)})" if details else str(example.value)
 
 
 def _negative_cause(tally: Tally, use: Use) -> str:
@@ -89,35 +101,51 @@ def _negative_cause(tally: Tally, use: Use) -> str:
 
 
 def _high_cause(tally: Tally, bound: Bound, use: Use, weights: Checkpoint) -> str:
+    if use == "labels" and (mistake := _labelling_mistake(tally)):
+        return mistake
     assert tally.highest is not None
     needed = tally.highest + 1
-    if use == "labels" and (tally.size, tally.highest) == (1, 1):
+    unit = "rows" if bound.is_embedding else "outputs"
+    advice = f"{_reason_to_grow(tally, use)}, give {bound.layer or bound.weight} {needed:,} {unit}"
+    if rules := _grow_rules(bound, needed, weights, tally.size):
+        return f"{advice} in the model, and grow the weights with a rules file:\n{rules}"
+    return f"{advice}."
+
+
+def _labelling_mistake(tally: Tally) -> str | None:
+    """A reason for labels that are too high, for which a larger layer is not the fix."""
+    if (tally.size, tally.highest) == (1, 1):
         return "One output suits a binary loss, where a label is not an index: then leave out --labels."
-    if tally.highest == tally.size and not tally.has_zero and use == "labels":
-        return (
-            f"The labels seem to be counted from 1: none is 0, and the highest is {tally.size}. Subtract 1 from each."
-        )
-    if use == "labels" and tally.highest == 255 and tally.size < 255:
+    if _counts_from_one(tally):
+        evidence = f"none is 0, and the highest is {tally.size}"
+        return f"The labels seem to be counted from 1: {evidence}. Subtract 1 from each."
+    if tally.highest == _IGNORED_PIXEL and tally.size < _IGNORED_PIXEL:
         return "255 usually marks pixels to ignore in a mask. Burn's loss does not skip it, so mask those targets out."
+    return None
+
+
+def _reason_to_grow(tally: Tally, use: Use) -> str:
     if use == "labels":
-        cause = "If classes were added after training"
-    elif tally.is_vocabulary and tally.only_added:
-        cause = f"{'A token was' if tally.too_high == 1 else 'Tokens were'} added after training. To make room"
-    elif tally.highest == tally.size and not tally.has_zero:
-        cause = "No id is 0, so they may be counted from 1. If instead a token was added after training"
-    else:
-        cause = "Check that this is the model's own tokenizer. If tokens were added after training"
-    rules = _grow_rules(bound, needed, weights, tally.size)
-    advice = f"{cause}, give {bound.layer or bound.weight} {needed:,} {'rows' if bound.is_embedding else 'outputs'}"
-    return f"{advice} in the model, and grow the weights with a rules file:\n{rules}" if rules else f"{advice}."
+        return "If classes were added after training"
+    if tally.is_vocabulary and tally.only_added:
+        subject = "A token was" if tally.too_high == 1 else "Tokens were"
+        return f"{subject} added after training. To make room"
+    if _counts_from_one(tally):
+        return "No id is 0, so they may be counted from 1. If instead a token was added after training"
+    return "Check that this is the model's own tokenizer. If tokens were added after training"
+
+
+def _counts_from_one(tally: Tally) -> bool:
+    return tally.highest == tally.size and not tally.has_zero
 
 
 def _grow_rules(bound: Bound, needed: int, weights: Checkpoint, size: int) -> str | None:
     weight = weights.tensors.get(bound.weight)
     if weight is None or len(weight.shape) < 2:
         return None
-    # A loader that transposes leaves the file's weight lying the other way from the model's.
-    axis = weight.shape.index(size) if not bound.is_embedding and weight.shape.count(size) == 1 else bound.axis
+    axis = bound.axis
+    if not bound.is_embedding and weight.shape.count(size) == 1:
+        axis = weight.shape.index(size)  # for a loader that transposes, the file's axis is not the model's
     if axis is None:
         return None
     rules = [Grow(Pattern(escape(bound.weight)), needed, axis, "mean")]

@@ -8,7 +8,7 @@ from safetensors.numpy import save_file
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.token_ids.check import Request, tally_of
-from ckpt_tool.token_ids.readers.tally import Stray
+from ckpt_tool.token_ids.readers.tally import OutOfRange
 
 CLEAN = 'text,label\ngood,0\n"so, so",2\nbad,3\nfine,1\n'
 RECORDS = '{"text": "a", "label": 0}\n{"text": "b", "label": 2}\n{"text": "c", "label": 3}\n{"text": "d", "label": 1}\n'
@@ -26,7 +26,7 @@ def read(tmp_path):
 
 
 def summary(tally):
-    return tally.count, tally.lowest, tally.highest, tally.strays
+    return tally.count, tally.lowest, tally.highest, tally.out_of_range
 
 
 @pytest.mark.parametrize("column", ["", "#label", "#LABEL", "#2"])
@@ -133,7 +133,7 @@ def test_what_cannot_be_read_for_certain_is_refused_with_its_cause(read, name, c
 
 
 def test_a_stray_has_the_line_that_an_editor_shows(read):
-    assert read("a.csv", "Title\n\n" + CLEAN.replace("good", '"a\nb"')).first == [Stray(3, 7)]
+    assert read("a.csv", "Title\n\n" + CLEAN.replace("good", '"a\nb"')).examples == [OutOfRange(3, 7)]
 
 
 def test_a_tokenizer_counts_its_added_tokens(read):
@@ -142,7 +142,11 @@ def test_a_tokenizer_counts_its_added_tokens(read):
         "model": {"vocab": {"[PAD]": 0, "a": 1, "b": 2}},
     }
     tally = read("tokenizer.json", json.dumps(tokenizer, indent=2), "ids")
-    assert (summary(tally), tally.only_added, tally.first) == (FOUR_LABELS_ONE_OUT, True, [Stray(3, 8, "'<new>'")])
+    assert (summary(tally), tally.only_added, tally.examples) == (
+        FOUR_LABELS_ONE_OUT,
+        True,
+        [OutOfRange(3, 8, "'<new>'")],
+    )
 
 
 @pytest.mark.parametrize(
@@ -167,7 +171,7 @@ def test_an_array_gives_its_strays_by_position(read, tmp_path, dtype, order):
     np.save(tmp_path / "y.npy", np.array([[0, 1, 7], [-100, 2, 2]], dtype, order=order))
     tally = read("y.npy")
     assert summary(tally) == (6, -100, 7, 2)
-    assert set(tally.first) == {Stray(7, None, "at [0, 2]"), Stray(-100, None, "at [1, 0]")}
+    assert set(tally.examples) == {OutOfRange(7, None, "at [0, 2]"), OutOfRange(-100, None, "at [1, 0]")}
 
 
 @pytest.mark.parametrize("array", [np.array([0.5]), np.array([np.nan]), np.array(["a"]), np.array([{}], object)])
@@ -204,7 +208,7 @@ def test_a_large_file_is_streamed(read, tmp_path):
     tally = read("big.csv")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (tally.strays, len(tally.first)) == (10_000, 5)
+    assert (tally.out_of_range, len(tally.examples)) == (10_000, 5)
     assert peak < 2_000_000
 
 

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Cast, Store, Tensor
-from ckpt_tool.token_ids.readers.tally import EXAMPLES_KEPT, Stray, Tally
+from ckpt_tool.token_ids.readers.tally import EXAMPLES_KEPT, OutOfRange, Tally
 
 _PIECE = 2**20
 """Elements read at a time."""
@@ -24,6 +24,7 @@ Array = NDArray[Any]
 
 
 def read_npy(store: Store, tally: Tally) -> None:
+    """Add a .npy file's values to the tally, a piece at a time."""
     head = io.BytesIO(store.read(0, min(store.size, _NPY_HEADER_BYTES)))
     try:
         read_header = npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0
@@ -43,6 +44,7 @@ def read_npy(store: Store, tally: Tally) -> None:
 
 
 def read_tensor(tensor: Tensor, file: str, tally: Tally) -> None:
+    """Add a tensor's values to the tally. Floats are accepted if all are whole numbers."""
     if tensor.dtype.kind not in ("int", "float") or tensor.dtype is DType.QFLOAT:
         raise _error(file, f"it holds values of type {tensor.dtype}, which are not indices", _WHOLE_NUMBERS)
     if tensor.dtype.kind == "float" and tensor.dtype is not DType.F64:
@@ -64,30 +66,39 @@ def _add_pieces(
     done = nonzero = 0
 
     def position(within: int) -> str:
-        return str([int(each) for each in np.unravel_index(done + within, shape or (1,), order)])
+        return str([int(index) for index in np.unravel_index(done + within, shape or (1,), order)])
 
     for piece in pieces:
         if not piece.size:
             continue
         if piece.dtype.kind == "f":
-            broken = np.flatnonzero(~np.isfinite(piece) | (piece != np.trunc(piece)))
-            if broken.size:
-                raise _error(file, f"{piece[broken[0]]} at {position(broken[0])} is not an index", _WHOLE_NUMBERS)
+            _require_whole_numbers(piece, position, file)
             piece = piece.astype(np.float64)  # a narrower float would round the bound that it is compared with
         lowest, highest = int(piece.min()), int(piece.max())
         tally.add_span(piece.size, lowest, highest)
         if lowest < 0 or highest >= tally.size:
-            negative, too_high = piece < 0, piece >= tally.size
-            tally.too_high += int(np.count_nonzero(too_high))
-            tally.has_zero = tally.has_zero or bool((piece == 0).any())
-            for value, times in zip(*np.unique(piece[negative], return_counts=True), strict=True):
-                tally.add_negative(int(value), int(times))
-            for within in np.flatnonzero(negative | too_high)[:EXAMPLES_KEPT]:
-                tally.add_example(Stray(int(piece[within]), None, f"at {position(within)}"))
+            _add_out_of_range(piece, position, tally)
         done += piece.size
         nonzero += int(np.count_nonzero(piece))
-    if len(shape) > 1 and (tally.lowest, tally.highest) == (0, 1) and nonzero * shape[-1] == done:
+    is_one_hot = len(shape) > 1 and (tally.lowest, tally.highest) == (0, 1) and nonzero * shape[-1] == done
+    if is_one_hot:
         tally.one_hot_width = shape[-1]
+
+
+def _require_whole_numbers(piece: Array, position: Callable[[int], str], file: str) -> None:
+    broken = np.flatnonzero(~np.isfinite(piece) | (piece != np.trunc(piece)))
+    if broken.size:
+        raise _error(file, f"{piece[broken[0]]} at {position(broken[0])} is not an index", _WHOLE_NUMBERS)
+
+
+def _add_out_of_range(piece: Array, position: Callable[[int], str], tally: Tally) -> None:
+    negative, too_high = piece < 0, piece >= tally.size
+    tally.too_high += int(np.count_nonzero(too_high))
+    tally.has_zero = tally.has_zero or bool((piece == 0).any())
+    for value, times in zip(*np.unique(piece[negative], return_counts=True), strict=True):
+        tally.add_negative(int(value), int(times))
+    for within in np.flatnonzero(negative | too_high)[:EXAMPLES_KEPT]:
+        tally.add_example(OutOfRange(int(piece[within]), None, f"at {position(within)}"))
 
 
 def _error(file: str, message: str, hint: str) -> CkptError:

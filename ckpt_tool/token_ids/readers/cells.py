@@ -35,6 +35,12 @@ def indices_in(cell: str) -> list[int]:
     text = cell.strip().replace("\u2212", "-")
     if wrapped := _WRAPPED.fullmatch(text):
         text = next(group for group in wrapped.groups() if group is not None)
+    text = _without_separators(text)
+    return [_whole(word, cell) for word in re.findall(r"[^\s,;|\[\]()]+", text)]
+
+
+def _without_separators(text: str) -> str:
+    """`1_000` is 1000 and `3,0` is 3. Where a separator could mean two things, nothing is guessed."""
     if _MAYBE_GROUPED.fullmatch(text):
         message = f"{text!r} is ambiguous: its separator may or may not mark thousands"
         raise Unreadable(message, "Save whole numbers with no separators, and lists in [brackets].")
@@ -42,13 +48,13 @@ def indices_in(cell: str) -> list[int]:
         message = f"{text!r} is ambiguous: a spreadsheet writes negative numbers in round brackets"
         raise Unreadable(message, "Save negative numbers with a minus sign, and lists in [brackets].")
     if _GROUPED.fullmatch(text):
-        text = re.sub(r"[^0-9+-]", "", text)
-    elif _DECIMAL_COMMA.fullmatch(text):
-        text = text.partition(",")[0]
-    elif re.fullmatch(r"[+-]?[0-9]+,[0-9]+", text):
+        return re.sub(r"[^0-9+-]", "", text)
+    if _DECIMAL_COMMA.fullmatch(text):
+        return text.partition(",")[0]
+    if re.fullmatch(r"[+-]?[0-9]+,[0-9]+", text):
         message = f"{text!r} is ambiguous: it may be a fraction or two indices"
         raise Unreadable(message, "An index is a whole number. Save lists in [brackets].")
-    return [_whole(word, cell) for word in re.findall(r"[^\s,;|\[\]()]+", text)]
+    return text
 
 
 def is_numeric(cell: str) -> bool:
@@ -57,7 +63,9 @@ def is_numeric(cell: str) -> bool:
 
 
 def not_an_index(value: object) -> Unreadable:
-    shown = repr(value) if len(repr(value)) <= 40 else repr(value)[:39] + "…"
+    shown = repr(value)
+    if len(shown) > 40:
+        shown = shown[:39] + "…"
     hint = "Give the whole numbers that the model will see. If the data holds names, give how many there are instead."
     return Unreadable(f"{shown} is not an index", hint)
 
@@ -68,6 +76,7 @@ def plain_name(name: str) -> str:
 
 
 def is_usual(name: str, use: Use) -> bool:
+    """Whether columns of this name usually hold ids, or labels."""
     return plain_name(name) in _USUAL_NAMES[use]
 
 
@@ -91,7 +100,9 @@ def choose_name(names: Sequence[str], use: Use, noun: str, file: str) -> int:
     if len(usual) == 1:
         return usual[0]
     listed = [name.strip() for name in names if name.strip()]
-    example = names[usual[0]].strip() if usual else listed[-1] if listed else "NAME"
+    example = listed[-1] if listed else "NAME"
+    if usual:
+        example = names[usual[0]].strip()
     message = f"it is not clear which {noun} holds the {use}: {some(listed, 8) or 'it has none'}"
     raise Unreadable(message, f"Name one, as in '{file}#{example}'.")
 

@@ -1,4 +1,4 @@
-"""A store's bytes as a stream, unpacked and decoded."""
+"""Read a text file line by line, whatever its encoding, and whether or not it is gzipped."""
 
 import codecs
 import gzip
@@ -65,6 +65,7 @@ class Text:
             raise self._damaged() from None
 
     def whole(self) -> str:
+        """All of the text, up to the limit on its size."""
         parts, size = [], 0
         for line in self.lines():
             parts.append(line)

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 from ckpt_tool.token_ids.readers.cells import (
     Unreadable,
@@ -20,55 +20,64 @@ from ckpt_tool.token_ids.readers.tally import Tally
 from ckpt_tool.token_ids.readers.vocabulary import is_tokenizer, read_tokenizer
 
 _BLANK = re.compile(r"\s*")
+_JSON_OPENING = re.compile(r'\s*(\{\s*"|\[\s*[-0-9\[{"])')
+_OBJECT_ON_ONE_LINE = re.compile(r'\s*\{\s*".*":.*\}\s*$')
 _TITLE_LINES = 10
 _SIZE = "vocab_size"
 
-Record = tuple[int, Any]
-"""The line that a value starts on, and the value."""
+
+class Record(NamedTuple):
+    value: Any
+    line: int | None = None
+    """Where it starts."""
+    item: str | None = None
+    """Its place in a list, where it has no line of its own."""
 
 
 def looks_like_json(text: Text) -> bool:
     """A vocabulary may start with `[PAD]`, a list with `{`, and a stream of records with a title."""
     lines = text.head.lstrip("\ufeff").strip().splitlines()[:_TITLE_LINES]
-    return bool(re.match(r'\s*(\{\s*"|\[\s*[-0-9\[{"])', "\n".join(lines))) or any(
-        re.match(r'\s*\{\s*".*":.*\}\s*$', line) for line in lines
-    )
+    if _JSON_OPENING.match("\n".join(lines)):
+        return True
+    return any(_OBJECT_ON_ONE_LINE.match(line) for line in lines)
 
 
 def read_json(text: Text, field: str | None, use: Use, tally: Tally) -> None:
-    records = _records(text)
-    first = next(records, None)
-    if first is None:
+    """Add the indices of a model's config, a tokenizer, a list of records or JSON Lines to the tally."""
+    values = _values(text)
+    opening = list(islice(values, 2))
+    if not opening:
         return
-    second = next(records, None)
-    is_document = second is None and not text.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    if is_document and use == "ids" and field in (None, _SIZE) and (size := _vocabulary_size(first[1])):
+    document = opening[0].value
+    is_alone = len(opening) == 1
+    is_document = is_alone and not text.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+    if is_document and use == "ids" and field in (None, _SIZE) and (size := _vocabulary_size(document)):
         tally.part = f"field {_SIZE}"
         tally.add_count(size)
-    elif is_document and field is None and is_tokenizer(first[1], use):
-        read_tokenizer(text, first[1], use, tally)
-    elif second is None and isinstance(first[1], list):
-        _read_records(text, ((None, f"item {i}", each) for i, each in enumerate(first[1])), field, use, tally)
+    elif is_document and field is None and is_tokenizer(document, use):
+        read_tokenizer(text, document, use, tally)
+    elif is_alone and isinstance(document, list):
+        items = (Record(item, item=f"item {number}") for number, item in enumerate(document))
+        _read_records(text, items, field, use, tally)
     else:
-        every = chain([first], [second] if second else [], records)
-        _read_records(text, ((line, None, each) for line, each in every), field, use, tally)
+        _read_records(text, chain(opening, values), field, use, tally)
 
 
 def _vocabulary_size(config: Any) -> int | None:
     """A config gives a count, where a vocabulary with such a token would give an id."""
     if not isinstance(config, dict) or type(size := config.get(_SIZE)) is not int or size < 1:
         return None
-    return None if all(type(each) is int for each in config.values()) and {0, 1} <= set(config.values()) else size
+    is_vocabulary = all(type(value) is int for value in config.values()) and {0, 1} <= set(config.values())
+    return None if is_vocabulary else size
 
 
-def _read_records(
-    text: Text, records: Iterator[tuple[int | None, str | None, Any]], field: str | None, use: Use, tally: Tally
-) -> None:
+def _read_records(text: Text, records: Iterator[Record], field: str | None, use: Use, tally: Tally) -> None:
     absent: Unreadable | None = None
-    for line, item, record in records:
+    for record, line, item in records:
         try:
             if field is None and isinstance(record, dict):
-                field = list(record)[choose_name(list(record), use, "field", text.name)]
+                names = list(record)
+                field = names[choose_name(names, use, "field", text.name)]
             try:
                 value = record if field is None else _field_of(record, field)
             except _Absent as fault:
@@ -87,17 +96,21 @@ class _Absent(Unreadable):
 
 def _field_of(record: Any, field: str) -> Any:
     if isinstance(record, list):
-        return [_field_of(each, field) for each in record]
+        return [_field_of(item, field) for item in record]
     if not isinstance(record, dict):
         raise _Absent(f"there is no field {field!r}", "The records are plain values, so leave out the # and the name.")
     if field in record:
         return record[field]
     names, plain = list(record), set(map(plain_name, record))
-    head, _, rest = (field, "", "") if plain_name(field) in plain else field.partition(".")
+    head, rest = field, ""
+    if plain_name(field) not in plain:
+        head, _, rest = field.partition(".")
     try:
         value = record[names[find_name(head, names, "field")]]
     except Unreadable as fault:
-        raise (fault if plain_name(head) in plain else _Absent(fault.message, fault.hint)) from None
+        if plain_name(head) in plain:
+            raise  # several fields have that name
+        raise _Absent(fault.message, fault.hint) from None
     return _field_of(value, rest) if rest else value
 
 
@@ -107,7 +120,7 @@ def _flattened(value: Any) -> list[int]:
     if isinstance(value, list):
         if set(map(type, value)) <= {int}:
             return value
-        return [index for each in value for index in _flattened(each)]
+        return [index for item in value for index in _flattened(item)]
     if value is None:
         return []
     if isinstance(value, str):
@@ -117,11 +130,13 @@ def _flattened(value: Any) -> list[int]:
     raise not_an_index(value)
 
 
-def _records(text: Text) -> Iterator[Record]:
+def _values(text: Text) -> Iterator[Record]:
+    """The file's JSON values, without comments and any title above them."""
     started = False
     for number, line in enumerate(text.lines(), 1):
         content = line.strip()
-        if not content or content.startswith(("#", "//")) or not (started or content.startswith(("{", "["))):
+        is_title = not started and not content.startswith(("{", "["))
+        if not content or content.startswith(("#", "//")) or is_title:
             continue
         try:
             record = json.loads(content)
@@ -131,7 +146,7 @@ def _records(text: Text) -> Iterator[Record]:
             yield from _spread_records(text, number)
             return
         started = True
-        yield number, record
+        yield Record(record, number)
 
 
 def _spread_records(text: Text, line: int) -> Iterator[Record]:
@@ -141,12 +156,13 @@ def _spread_records(text: Text, line: int) -> Iterator[Record]:
     start = len(content) - len(content.split("\n", line - 1)[-1])
     counted = start
     while (start := _skip_blanks(content, start)) < len(content):
-        line, counted = line + content.count("\n", counted, start), start
+        line += content.count("\n", counted, start)
+        counted = start
         try:
             record, start = decoder.raw_decode(content, start)
         except (ValueError, RecursionError) as error:
             raise _invalid(text, error, getattr(error, "lineno", line)) from None
-        yield line, record
+        yield Record(record, line)
 
 
 def _skip_blanks(content: str, start: int) -> int:
@@ -155,7 +171,7 @@ def _skip_blanks(content: str, start: int) -> int:
 
 
 def _invalid(text: Text, error: Exception, line: int) -> Exception:
-    reason = (
-        error.msg if isinstance(error, json.JSONDecodeError) else "it is nested too deeply, or a number is too long"
-    )
+    reason = "it is nested too deeply, or a number is too long"
+    if isinstance(error, json.JSONDecodeError):
+        reason = error.msg
     return text.error(f"this is not valid JSON: {reason}", "Fix this line, or save the file again.", line)

@@ -1,4 +1,4 @@
-"""What a stream of indices looks like against one bound, in constant memory."""
+"""Counts of the indices that were read, and of those outside a layer's range. It takes constant memory."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ EXAMPLES_KEPT = 5
 _VALUES_COUNTED = 64
 
 
-class Stray(NamedTuple):
+class OutOfRange(NamedTuple):
     """One index that is out of range."""
 
     value: int
@@ -28,13 +28,13 @@ class Tally:
         self.negative = 0
         self.negative_values: Counter[int] = Counter()
         self.has_zero = False
-        self.first: list[Stray] = []
+        self.examples: list[OutOfRange] = []
         self.empty = 0
         """Rows that hold no value."""
         self.is_vocabulary = False
         """Each index is one entry of a list, not one use of it."""
         self.only_added = True
-        """Every stray is one of a tokenizer's added tokens."""
+        """Every index that is out of range is one of a tokenizer's added tokens."""
         self.one_hot_width: int | None = None
         """The length of the rows, while each is zeros with a single 1. After any other row, 0."""
         self.part: str | None = None
@@ -42,7 +42,7 @@ class Tally:
         self.notes: list[str] = []
 
     @property
-    def strays(self) -> int:
+    def out_of_range(self) -> int:
         return self.too_high + self.negative
 
     def add(self, values: Sequence[int], line: int | None = None, detail: str | None = None) -> None:
@@ -55,8 +55,10 @@ class Tally:
         if self.one_hot_width != 0:
             is_one_hot = lowest == 0 and sum(values) == 1 and self.one_hot_width in (None, len(values))
             self.one_hot_width = len(values) if is_one_hot else 0
-        if lowest >= 0 and highest < self.size:
-            return
+        if lowest < 0 or highest >= self.size:
+            self._add_out_of_range(values, line, detail)
+
+    def _add_out_of_range(self, values: Sequence[int], line: int | None, detail: str | None) -> None:
         self.has_zero = self.has_zero or 0 in values
         for value in values:
             if value >= self.size:
@@ -65,9 +67,10 @@ class Tally:
                 self.add_negative(value, 1)
             else:
                 continue
-            self.add_example(Stray(value, line, detail))
+            self.add_example(OutOfRange(value, line, detail))
 
     def add_span(self, count: int, lowest: int, highest: int) -> None:
+        """Count some indices, of which only the extremes are given."""
         self.count += count
         if self.lowest is None or lowest < self.lowest:
             self.lowest = lowest
@@ -81,9 +84,9 @@ class Tally:
         if value in self.negative_values or len(self.negative_values) < _VALUES_COUNTED:
             self.negative_values[value] += times
 
-    def add_example(self, stray: Stray) -> None:
-        if len(self.first) < EXAMPLES_KEPT:
-            self.first.append(stray)
+    def add_example(self, example: OutOfRange) -> None:
+        if len(self.examples) < EXAMPLES_KEPT:
+            self.examples.append(example)
 
     def add_count(self, count: int) -> None:
         """Every index from 0 up to `count`."""
@@ -92,4 +95,4 @@ class Tally:
         self.add_span(count, 0, count - 1)
         self.too_high += max(0, count - self.size)
         for value in range(self.size, min(count, self.size + EXAMPLES_KEPT)):
-            self.add_example(Stray(value))
+            self.add_example(OutOfRange(value))

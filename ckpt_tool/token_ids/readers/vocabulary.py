@@ -17,6 +17,7 @@ _SAVE_AGAIN = "Save the tokenizer again, or give the number of tokens instead."
 
 
 def is_tokenizer(document: Any, use: Use) -> bool:
+    """Whether a JSON document gives each token or class its index."""
     if not isinstance(document, dict):
         return bool(_names_by_index(document, use))
     if "added_tokens" in document or (isinstance(document.get("model"), dict) and "vocab" in document["model"]):
@@ -30,6 +31,7 @@ def is_tokenizer(document: Any, use: Use) -> bool:
 
 
 def read_tokenizer(text: Text, document: Any, use: Use, tally: Tally) -> None:
+    """Add the index of every token or class to the tally, with those that the tokenizer inserts itself."""
     if names := _names_by_index(document, use):
         document = {}
     try:
@@ -46,25 +48,25 @@ def read_tokenizer(text: Text, document: Any, use: Use, tally: Tally) -> None:
             continue
         tally.only_added = tally.only_added and index in added
         tally.add((index,), None, repr(tokens[index]))
-    if tally.first:
-        index = tally.first[0].value
-        tally.first[0] = tally.first[0]._replace(line=_line_of(text.whole(), index, tokens[index]))
+    if tally.examples:
+        index = tally.examples[0].value
+        tally.examples[0] = tally.examples[0]._replace(line=_line_of(text.whole(), index, tokens[index]))
 
 
 def read_vocabulary(text: Text, tally: Tally) -> None:
     """One entry a line. A blank line between entries takes an index, as it does when a tokenizer loads the file."""
     tally.is_vocabulary = True
     tally.only_added = False
-    waiting: list[int] = []
+    pending_blanks: list[int] = []
     blanks = 0
     for index, line in enumerate(text.lines()):
         if not line.strip(" \t\n"):
-            waiting.append(index)
+            pending_blanks.append(index)
             continue
-        for blank in waiting:
+        for blank in pending_blanks:
             tally.add((blank,), blank + 1, "''")
-        blanks += len(waiting)
-        waiting.clear()
+        blanks += len(pending_blanks)
+        pending_blanks.clear()
         tally.add((index,), index + 1, repr(line.rstrip("\n")))
     if blanks:
         tally.notes.append(
@@ -74,7 +76,10 @@ def read_vocabulary(text: Text, tally: Tally) -> None:
 
 def numbered_side(text: Text, use: Use) -> int | None:
     """For lines such as `img.jpg 3` or `3 cat`: the end, 0 or -1, that holds the index."""
-    lines = text.head.splitlines()[: None if text.head.endswith("\n") else -1] or [text.head]
+    lines = text.head.splitlines()
+    if not text.head.endswith("\n"):
+        lines = lines[:-1]  # the sample may end inside a line
+    lines = lines or [text.head]
     rows = [words for line in lines[:_SAMPLE_LINES] if (words := line.split())]
     for side in (-1, 0):
         if len(rows) < _FEWEST_ENTRIES or not all(_INTEGER.fullmatch(words[side]) for words in rows):
@@ -89,6 +94,7 @@ def numbered_side(text: Text, use: Use) -> int | None:
 
 
 def read_numbered(text: Text, side: int, tally: Tally) -> None:
+    """Add the number at one end of each line to the tally."""
     tally.part = "the last number of each line" if side else "the first number of each line"
     for line, content in enumerate(text.lines(), 1):
         if words := content.split():
@@ -126,22 +132,28 @@ def _added(document: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
 
 def _inserted(document: dict[str, Any]) -> Iterator[tuple[int, Any]]:
     """The ids that padding and post-processing put in. They need not be in the vocabulary."""
-    parts = [document.get("padding"), document.get("post_processor")]
-    while parts:
-        part = parts.pop()
-        if not isinstance(part, dict):
+    steps = [document.get("padding"), document.get("post_processor")]
+    while steps:
+        step = steps.pop()
+        if not isinstance(step, dict):
             continue
-        found = [(part.get("pad_id"), part.get("pad_token"))]
-        for key in ("cls", "sep"):
-            if isinstance(pair := part.get(key), list) and len(pair) == 2:
-                found.append((pair[1], pair[0]))
-        if isinstance(special := part.get("special_tokens"), dict):
-            for token, entry in special.items():
-                ids = entry.get("ids") if isinstance(entry, dict) else None
-                found += [(index, token) for index in ids] if isinstance(ids, list) else []
-        if isinstance(inner := part.get("processors"), list):
-            parts += inner
-        yield from ((index, token) for index, token in found if type(index) is int)
+        yield from ((index, token) for index, token in _inserted_by(step) if type(index) is int)
+        if isinstance(inner := step.get("processors"), list):
+            steps += inner
+
+
+def _inserted_by(step: dict[str, Any]) -> Iterator[tuple[Any, Any]]:
+    yield step.get("pad_id"), step.get("pad_token")
+    for key in ("cls", "sep"):
+        if isinstance(pair := step.get(key), list) and len(pair) == 2:
+            token, index = pair
+            yield index, token
+    special = step.get("special_tokens")
+    if not isinstance(special, dict):
+        return
+    for token, entry in special.items():
+        if isinstance(entry, dict) and isinstance(ids := entry.get("ids"), list):
+            yield from ((index, token) for index in ids)
 
 
 def _line_of(content: str, index: int, token: Any) -> int | None:
