@@ -12,10 +12,12 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.limits import MIB, TRACE_MIB
 from ckpt_tool.core.tensor import Span, Store, Tensor
 from ckpt_tool.formats import safetensors
-from ckpt_tool.formats.writer import write_layout
+from ckpt_tool.formats.layout import WriteRequest
 from ckpt_tool.storage.atomic import require_free
 from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.traces.trace import Call, Ending, Skipped, Trace, Value, Weight, as_checkpoint, is_trace
+from ckpt_tool.weights import writing
+from ckpt_tool.weights.options import no_progress
 
 
 class Bounds(NamedTuple):
@@ -105,8 +107,8 @@ class TraceBuilder:
             tensors[name] = Tensor(stored.shape, stored.dtype, Span(data, stored.offset, length))
         skipped = tuple(dict.fromkeys(self.skipped))
         trace = Trace(out, self.framework, tuple(self.calls), tuple(self._weights), tensors, self._ending(), skipped)
-        layout = safetensors.lay_out(as_checkpoint(trace), releases.DEFAULT)
-        write_layout(layout, out, force=force, verify=safetensors.verify)
+        layout = safetensors.lay_out(as_checkpoint(trace), WriteRequest("safetensors", releases.DEFAULT))
+        writing.write(layout, out, force=force, progress=no_progress)
         return trace
 
     def _ending(self) -> Ending:
