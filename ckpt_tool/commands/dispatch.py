@@ -8,6 +8,7 @@ from ckpt_tool.commands.options import Options
 from ckpt_tool.commands.sources import Source, open_source
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import VerdictError
+from ckpt_tool.formats.damage import StrayBytesError
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.storage.locations import shown
 from ckpt_tool.storage.watch import watching_inputs
@@ -48,8 +49,15 @@ def diff(location: str, target: str, options: Options) -> Report:
 def remap(location: str, out: str, options: Options) -> Report:
     """Write a changed copy of SOURCE."""
     with watching_inputs():
-        source = open_source(location, options)
-        return _subject_of(source).remap(source, out, options)
+        try:
+            source, damage = open_source(location, options), []
+        except StrayBytesError as error:
+            if error.code not in options.verdict.allow:
+                raise
+            source, damage = error.salvaged, [f"{error.place}: {error.message}. The stray bytes are left out."]
+        result = _subject_of(source).remap(source, out, options)
+        result.notes[:0] = damage
+        return result
 
 
 def check_source(location: str, options: Options) -> Diff:

@@ -35,9 +35,13 @@ def remap(source: Weights, out: str, options: Options) -> Report:
 
 def check(source: Weights, options: Options) -> Diff:
     from ckpt_tool.weights.check import check_weights
+    from ckpt_tool.weights.findings.file import misnamed
 
     if isinstance(source, Crate) and options.files.against is None:
         hint = f"Name the checkpoint, and the source after it: ckpt check CHECKPOINT --against {source.location}"
         raise CkptError(f"{source.location} is Rust source, which is what a checkpoint is checked against", hint=hint)
     request = request_for(source, options.files.against, options)
-    return check_weights(source, request, data_check_for(options))
+    result = check_weights(source, request, data_check_for(options))
+    if not isinstance(source, Crate):
+        result.findings += misnamed(source)
+    return result

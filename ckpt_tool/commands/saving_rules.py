@@ -1,5 +1,7 @@
 """`ckpt diff` of weights, and the rules file that `--save-rules` asks for."""
 
+from ckpt_tool.burn import releases
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.rules.model import RuleSet
@@ -33,13 +35,30 @@ def _require_usable(path: str, force: bool) -> None:
 def _text(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> tuple[str, list[str]]:
     """With notes on the rules that Rust cannot express."""
     if path.endswith(".rs"):
-        from ckpt_tool.rules.remapper import to_rust
-
-        text, left_out = to_rust(rule_sets, inputs.original.tensors)
-        return text, list(left_out)
+        return _rust(path, rule_sets, inputs)
     from ckpt_tool.rules.printing import to_toml
 
     return to_toml(_joined(rule_sets)), []
+
+
+def _rust(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> tuple[str, list[str]]:
+    """For the stores, or before those came for the recorders of burn-import."""
+    from ckpt_tool.burn.files.opening import why_no_loader
+    from ckpt_tool.rules.remapper import to_rust
+
+    format, burn = inputs.original.format, inputs.burn
+    importer = None
+    if burn not in releases.STORES:
+        if format not in ("pytorch", "safetensors") or why_no_loader(format, burn):
+            message = f"Burn {burn} has no way to rename the tensors of this file as it loads them"
+            raise CkptError(message, hint="Save the rules as .toml, and run `ckpt remap`.", place=Place(path))
+        importer = format
+    text, notes = to_rust(rule_sets, inputs.original.tensors, importer)
+    if importer and inputs.target and inputs.target.variants:
+        notes.append("The recorder wants names without enum variants: take those out of the new names.")
+    if format in LEGACY_FORMATS:
+        notes.append("Only a store takes a KeyRemapper, so the record must become a .bpk file first.")
+    return text, notes
 
 
 def _joined(rule_sets: list[RuleSet]) -> RuleSet:

@@ -16,6 +16,7 @@ class Code(StrEnum):
     CORRUPT_FILE = "corrupt-file"
     LIMIT_EXCEEDED = "limit-exceeded"
     UNREADABLE_BY_BURN = "unreadable-by-burn"
+    MISNAMED_FILE = "misnamed-file"
     MISSING_TENSOR = "missing-tensor"
     UNUSED_TENSOR = "unused-tensor"
     SHAPE_MISMATCH = "shape-mismatch"

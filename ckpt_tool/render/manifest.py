@@ -4,8 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
+from itertools import groupby
 from typing import Any
 
+from ckpt_tool.burn import releases
+from ckpt_tool.burn.files.readers import series_that_open
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.grouping import grouped
@@ -64,6 +67,20 @@ def _headline(report: Manifest, page: Page) -> None:
     facts = _model_facts(checkpoint) if checkpoint.format == "rust" else _file_facts(checkpoint)
     page.prose(", ".join(facts), lead=(f"{checkpoint.location}: ", "bold"), indent="  ")
     page.prose(", ".join(_totals(checkpoint, report.total)), lead=("", ""), indent="  ")
+    if checkpoint.format not in (None, "rust"):
+        page.prose(_readers(checkpoint), lead=("", ""), indent="  ")
+
+
+def _readers(checkpoint: Checkpoint) -> str:
+    """Which releases can open the file, such as `Burn 0.14 to 0.21 can open it`."""
+    spans = []
+    for opens, run in groupby(releases.SERIES, series_that_open(checkpoint).__contains__):
+        names = [f"{burn.major}.{burn.minor}" for burn in run]
+        if opens:
+            spans.append(names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
+    if not spans:
+        return "No release of Burn can open it as it is; `ckpt check` says why"
+    return f"Burn {' and '.join(spans)} can open it"
 
 
 def _model_facts(model: Checkpoint) -> list[str]:

@@ -108,12 +108,15 @@ def _draw_next_steps(report: RunListing, page: Page) -> None:
     of_epochs = {epoch.model for epoch in run.numbered_epochs}
     if any(model.format in BINCODE_FORMATS and model.file in of_epochs for model in models):
         flags += ["--against", "path/to/crate"]
+    is_old = any(file.format in LEGACY_FORMATS for file in report.saved.values())
+    if is_old:  # or a crate around the run would keep it on that crate's release
+        flags += ["--burn", "0.22"]
     damage = dict.fromkeys(found.code.value for found in report.findings if found.level == "error")
     for code in damage:
         flags += ["--allow", code]
     convert = command("ckpt", "remap", as_path(run.folder), *flags, "-o", free_folder_name(run.folder))
     has_whole_epoch = any(report.saved.keys() >= set(epoch.files.values()) for epoch in run.epochs)
-    if has_whole_epoch and any(file.format in LEGACY_FORMATS for file in report.saved.values()):
+    if has_whole_epoch and is_old:
         page.hint(f"Burn 0.22 does not read these files. To convert the run:\n{convert}")
     elif has_whole_epoch and damage:
         page.hint(f"To carry over the whole epochs:\n{convert}")

@@ -1,4 +1,4 @@
-"""Rules as Rust: a `KeyRemapper` that renames at load time, for those who would rather not convert the file."""
+"""Rules as Rust: a `KeyRemapper`, or burn-import's `LoadArgs`, that renames at load time."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -31,32 +31,56 @@ pub fn remapper() -> KeyRemapper {{
 }}
 """
 
+_LOAD_ARGS_FILE = """\
+{remarks}use burn_import::{module}::LoadArgs;
+
+/// Pass the result to the recorder's `.load(..)`: `remapped(LoadArgs::new(path))`.
+pub fn remapped(args: LoadArgs) -> LoadArgs {{
+    let patterns: &[(&str, &str)] = &[
+{patterns}    ];
+    patterns.iter().fold(args, |args, (from, to)| args.with_key_remap(from, to))
+}}
+"""
+
 _BEYOND = {
     model.Transpose: "A KeyRemapper cannot transpose. PyTorchToBurnAdapter does, but it turns every Linear weight.",
     model.Drop: "A KeyRemapper cannot drop tensors. A store loads all the same, and lists them as unused.",
 }
 _BEYOND[model.Keep] = _BEYOND[model.Drop]
+_BEYOND_LOAD_ARGS = {
+    model.Transpose: "LoadArgs cannot transpose. The recorder does, but it turns every Linear weight.",
+    model.Drop: "LoadArgs cannot drop tensors. The recorder ignores those that the model lacks.",
+}
+_BEYOND_LOAD_ARGS[model.Keep] = _BEYOND_LOAD_ARGS[model.Drop]
 
 
-def to_rust(rule_sets: Iterable[model.RuleSet], names: Iterable[str]) -> tuple[str, list[str]]:
-    """The source of a Rust module, and sentences on what it leaves undone. `names` are those before any rule."""
+def to_rust(
+    rule_sets: Iterable[model.RuleSet], names: Iterable[str], importer: str | None = None
+) -> tuple[str, list[str]]:
+    """The source of a Rust module, and sentences on what it leaves undone.
+
+    `names` are those before any rule. `importer` is burn-import's module, for a program that loads with its recorder.
+    """
     rules = [rule for rule_set in rule_sets for rule in rule_set.rules]
     names = list(names)
     lines, collides = _translate(rules, names, park=False)
     if collides:  # a name that should have been dropped is in the way, and the store would pick either tensor
         lines, _ = _translate(rules, names, park=True)
-    limits = _limits(rules)
+    limits = _limits(rules, importer)
     remarks = "".join(f"// {limit}\n" for limit in limits)
     if remarks:
         remarks += "\n"
-    return _FILE.format(remarks=remarks, patterns="".join(f"        {line}\n" for line in lines)), limits
+    template = _LOAD_ARGS_FILE if importer else _FILE
+    patterns = "".join(f"        {line}\n" for line in lines)
+    return template.format(remarks=remarks, patterns=patterns, module=importer), limits
 
 
-def _limits(rules: Sequence[model.Rule]) -> list[str]:
+def _limits(rules: Sequence[model.Rule], importer: str | None) -> list[str]:
+    beyond, subject = (_BEYOND_LOAD_ARGS, "LoadArgs") if importer else (_BEYOND, "A KeyRemapper")
     others = [type(rule) for rule in rules if not isinstance(rule, (model.Rename, model.Regex, model.Renumber))]
-    limits = list(dict.fromkeys(_BEYOND[verb] for verb in others if verb in _BEYOND))
-    if verbs := list(dict.fromkeys(verb.__name__.lower() for verb in others if verb not in _BEYOND)):
-        limits.append(f"A KeyRemapper cannot {some(verbs, len(verbs))}. Save the rules as .toml and run `ckpt remap`.")
+    limits = list(dict.fromkeys(beyond[verb] for verb in others if verb in beyond))
+    if verbs := list(dict.fromkeys(verb.__name__.lower() for verb in others if verb not in beyond)):
+        limits.append(f"{subject} cannot {some(verbs, len(verbs))}. Save the rules as .toml and run `ckpt remap`.")
     if any(rule.undecided and isinstance(rule, model.Rename) for rule in rules):
         limits.append("The undecided renames are commented out until you choose.")
     return limits

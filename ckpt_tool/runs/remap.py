@@ -34,8 +34,9 @@ from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.inputs import Destination, Inputs, burn_for, load_rule_sets
 from ckpt_tool.weights.output import open_for_writing, write_request
+from ckpt_tool.weights.release import release_around, release_for, release_of_model
 from ckpt_tool.weights.remap import DRY_RUN_NOTE, REFUSALS_WHILE_WRITING, plan
-from ckpt_tool.weights.request import Crate, Request
+from ckpt_tool.weights.request import Request
 from ckpt_tool.weights.writing import write
 
 _WEIGHT_SUFFIXES = (".bpk", ".safetensors")
@@ -55,6 +56,10 @@ def remap_run(run: Run, destination: Destination, request: Request) -> RunRemap:
     request, config_notes = with_its_config(run, request)
     notes += [*damage_notes, *config_notes, *resuming_notes(run)]
     records_for = _release_of_records(run, request)
+    if records_for and not request.verdict.burn:
+        notes.append(
+            f"The run stays one of records, for the crate's Burn. To upgrade it, add --burn {releases.DEFAULT}."
+        )
 
     def convert(*, writes: bool) -> RunRemap:
         result = RunRemap(run=run, out=out, dry_run=options.dry_run, strict=request.verdict.strict)
@@ -107,12 +112,14 @@ def _release_of_records(run: Run, request: Request) -> BurnVersion | None:
     if burn and burn in releases.RECORDERS and has_burnpacks:
         message = f"a Learner of Burn {request.verdict.burn} reads records, and a run of .bpk files cannot go back"
         raise CkptError(message, hint="Leave out --burn, or remap one model's file.")
-    if burn is None and isinstance(request.against, Crate) and run.newest_model and not has_burnpacks:
+    if has_burnpacks:
+        return None
+    release = release_around(request.verdict, run.folder)
+    if request.against and run.newest_model:
         model = open_part(run, run.newest_model, "model")
-        burn = records.known_release(
-            request, tensors_of(request.against, None if records.is_nameless(model) else model)
-        )
-    return burn if burn and burn in releases.RECORDERS else None
+        target = tensors_of(request.against, None if records.is_nameless(model) else model)
+        release = release_for(request.verdict, release_of_model(target))
+    return release.burn if release.burn in releases.RECORDERS else None
 
 
 def _require_place(run: Run, out: str, force: bool) -> None:
@@ -185,6 +192,8 @@ class _Converter:
             )
             inputs = inputs._replace(burn=releases.DEFAULT)
         self.burn = inputs.burn
+        if self.result.records_for:
+            self.result.records_for = inputs.burn
         planned = plan(inputs, os.path.join(self.result.out, self._new_name(file)), format)
         if self.result.model is None or not planned.ok:
             self.result.model = planned

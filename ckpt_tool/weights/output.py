@@ -9,7 +9,7 @@ from ckpt_tool.formats.layout import WriteRequest
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS
 from ckpt_tool.rules.model import Cast
 from ckpt_tool.weights.inputs import Inputs, open_inputs
-from ckpt_tool.weights.records import known_release, own_release, require_names, staying_a_record
+from ckpt_tool.weights.records import own_release, require_names, staying_a_record
 from ckpt_tool.weights.request import Request, Weights
 
 
@@ -19,23 +19,26 @@ def open_for_writing(source: Weights, request: Request, format: str) -> Inputs:
     inputs = open_inputs(source, request, widen=not is_record)
     if format not in BINCODE_FORMATS:
         require_names(inputs.source)
-    known = known_release(request, inputs.target)
     if is_record:
         applied = inputs.applied._replace(checkpoint=staying_a_record(inputs.source))
-        return inputs._replace(applied=applied, burn=known or own_release(inputs.original))
+        # A crate that merely lies around a record does not ask for it to change release.
+        is_asked = request.verdict.burn or (request.against and not inputs.release.is_default)
+        return inputs._replace(applied=applied, burn=inputs.release.burn if is_asked else own_release(inputs.original))
     if not request.verdict.burn and why_no_loader(format, inputs.burn):
         return inputs._replace(burn=releases.DEFAULT)  # this is how one upgrades: the old crate describes the model
     return inputs
 
 
 def left_behind(inputs: Inputs, format: str) -> list[Finding]:
-    """Warn where the file is for a newer release than the crate's, which cannot open it."""
-    known = known_release(inputs.request, inputs.target)
-    reason = known and known != inputs.burn and why_no_loader(format, known)
-    if not reason:
+    """Warn where the file is for another release than the crate's, which cannot open it."""
+    known = inputs.release.burn
+    reason = why_no_loader(format, known)
+    if inputs.release.is_default or known == inputs.burn or not reason:
         return []
-    message = f"the crate uses Burn {known}, which cannot open the new file: {reason}. It is for Burn {inputs.burn}"
-    hint = f"Upgrade Burn. To stay on {known}, give -o the ending that your recorder reads, such as .mpk."
+    message = f"the crate uses Burn {known}, which cannot open the new file: {reason}"
+    hint = "Write .bpk for it."
+    if known in releases.RECORDERS:
+        hint = f"Upgrade to Burn {inputs.burn}. To stay on {known}, give -o your recorder's ending, such as .mpk."
     return [finding(Code.UNREADABLE_BY_BURN, message, level="warning", hint=hint)]
 
 

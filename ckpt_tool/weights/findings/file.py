@@ -10,6 +10,8 @@ from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Conversion, Finding, Place, finding
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.formats.registry import claimed_by_suffix, format_named
+from ckpt_tool.formats.shards import SHARDED
 
 _FORMATS_WITH_A_CHOICE = ("burnpack", "safetensors", "pytorch")
 _UPGRADE = "Upgrade Burn, or name the release that will load it with --burn."
@@ -44,6 +46,18 @@ def file_findings(
         for excess in exceeded_limits(checkpoint, burn):
             hint = "Keep part of the tensors in a second file, or write safetensors."
             yield finding(Code.LIMIT_EXCEEDED, f"Burn will not open it: {excess}", place=place, hint=hint)
+
+
+def misnamed(checkpoint: Checkpoint) -> list[Finding]:
+    """Warn of a file whose extension names another format. `ckpt` goes by the content, but programs go by the name."""
+    claimed, actual = claimed_by_suffix(checkpoint.location), format_named(checkpoint.format)
+    if claimed is None or actual is None or claimed == actual or not checkpoint.has_data:
+        return []
+    if SHARDED in checkpoint.incompatibilities:  # the name is its index's
+        return []
+    message = f"its name says {claimed.name}, but it is {actual.name}, which a loader for {claimed.name} refuses"
+    hint = f"End its name with {actual.suffixes[0]}, or convert it with `ckpt remap`."
+    return [finding(Code.MISNAMED_FILE, message, level="warning", place=Place(checkpoint.location), hint=hint)]
 
 
 def _reasons(

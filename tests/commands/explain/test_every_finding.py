@@ -15,6 +15,7 @@ CASES = {
     "corrupt-file": "check cut.bpk",
     "limit-exceeded": "check huge.bpk",
     "unreadable-by-burn": "check {burn}/0.21/zoo-full.mpk",
+    "misnamed-file": "check net.safetensors",
     "missing-tensor": "check net.bpk --drop fc.bias --against net.bpk",
     "unused-tensor": "check net.bpk --against unbiased.json",
     "shape-mismatch": "check net.bpk --against wider.json",
@@ -62,6 +63,7 @@ def folder(tmp_path_factory):
     net = write_bpk(at / "net.bpk", arrays)
     write_bpk(at / "nan.bpk", arrays | {"fc.bias": np.full(2, np.nan, np.float32)})
     write_bpk(at / "ints.bpk", arrays | {"fc.bias": np.zeros(2, np.int32)})
+    (at / "net.safetensors").write_bytes(net.read_bytes())
     (at / "cut.bpk").write_bytes(net.read_bytes()[:-1])
     (at / "huge.bpk").write_bytes(
         pack({"tensors": {"a": {"dtype": "U8", "shape": [1] * 99, "data_offsets": [0, 1]}}}, b"1")

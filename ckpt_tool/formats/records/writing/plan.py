@@ -49,7 +49,10 @@ class _Planner:
         self.source_release = BurnVersion.parse(checkpoint.writer or "") if self.stored else None
         self.burn = request.burn
         self.same_release = self.stored is not None and (self.source_release or self.burn).series == self.burn.series
-        self.spelling = Spelling(self.burn, self.encoding, self.stored, same_release=self.same_release)
+        # A build from git has the version of the coming release, and may spell tensors as the last one did.
+        is_refused = any(found.stops(self.burn) for found in checkpoint.incompatibilities)
+        keeps_spelling = self.same_release and not (is_refused and request.outline)
+        self.spelling = Spelling(self.burn, self.encoding, self.stored, same_release=keeps_spelling)
         self.notes: list[str] = []
 
     def lay_out(self) -> Layout:
@@ -175,10 +178,10 @@ class _Planner:
     def _root(self, item: Any, precision: Precision) -> dict[str, Any]:
         stored, marker = self.stored, _ENCODERS[self.encoding].MARKER
         root = {"metadata": self._metadata(precision), "item": item, "_b": marker}
-        if stored and self.same_release and self.is_named and stored.record.root:
-            return {key: root.get(key, value) for key, value in stored.record.root.items()}
-        if self.burn not in releases.RECORD_MARKER:
+        if self.burn not in releases.RECORD_MARKER and not (stored and stored.record.has_marker):
             del root["_b"]
+        if stored and self.same_release and self.is_named and stored.record.root:
+            return {**stored.record.root, **root}
         return root
 
     def _metadata(self, precision: Precision) -> dict[str, Any]:
