@@ -31,6 +31,7 @@ class _Common(TypedDict, total=False):
     config_type: str | None
     features: Texts
     from_: Literal["burn", "pytorch"] | None
+    with_: StrPath | Iterable[StrPath]
     all: bool
 
 

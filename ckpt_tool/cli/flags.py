@@ -42,7 +42,7 @@ SaveRules = Annotated[
 
 Texts = list[str] | None
 Rules = Annotated[
-    Texts, _many("--rules", "FILE", "See SOURCE through a rules file. Files run first, in order.", _RULES, "-r")
+    Texts, _many("--rules", "FILE", "A rules file, or a folder of migrations. Files run first, in order.", _RULES, "-r")
 ]
 Drop = Annotated[Texts, _many("--drop", "PATTERN", "Drop these tensors.", _RULES)]
 Rename = Annotated[Texts, _many("--rename", "OLD=NEW", "Rename whole segments. All renames happen at once.", _RULES)]
@@ -55,6 +55,9 @@ From = Annotated[
     Option(
         "--from", metavar="CONVENTION", help="burn or pytorch, where SOURCE does not show it.", rich_help_panel=_RULES
     ),
+]
+With = Annotated[
+    Texts, _many("--with", "FILE", "Add an adapter's tensors, or a fresh checkpoint's for new layers.", _RULES)
 ]
 
 Module = Annotated[

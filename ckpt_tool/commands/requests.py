@@ -27,6 +27,7 @@ def request_for(source: Weights | Run, against: str | None, options: Options) ->
         verdict=options.verdict,
         progress=options.progress,
         state=_state_handler(source),
+        extras=tuple(open_weights(location, options) for location in options.rules.with_),
     )
 
 

@@ -157,7 +157,7 @@ def _misplaced(report: Diff, comparison: Comparison, page: Page) -> None:
     moved = (
         Row((name, *each.sources), None)
         for name, each in report.suggestions.items()
-        if name not in missing and tuple(each.sources) != (name,) and report.want and name in report.want.tensors
+        if name not in missing and not each.stays_at(name) and report.want and name in report.want.tensors
     )
     if rows := fold(moved, everything=page.everything):
         page.line(("Misplaced", "bold"), (" (the name matches, but another tensor belongs there)", "dim"))

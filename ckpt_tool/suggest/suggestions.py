@@ -14,6 +14,10 @@ class Suggestion(NamedTuple):
     confidence: Literal["proven", "likely", "ambiguous"]
     rivals: tuple[str, ...] = ()
 
+    def stays_at(self, name: str) -> bool:
+        """Whether it is the tensor that has this name already, perhaps with its scales or an adapter folded in."""
+        return self.sources == (name,) or (self.op == "fold" and self.sources[0] == name)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "op": self.op,

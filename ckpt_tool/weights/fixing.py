@@ -18,6 +18,7 @@ from ckpt_tool.suggest.propose import propose
 from ckpt_tool.weights.casting import casts_for
 from ckpt_tool.weights.findings.fit import after_widening
 from ckpt_tool.weights.inputs import Inputs
+from ckpt_tool.weights.joining import with_spares, without_spares
 from ckpt_tool.weights.next_command import remap_command
 from ckpt_tool.weights.options import RULE_FLAGS, as_flags
 from ckpt_tool.weights.results import Diff, Fix
@@ -28,10 +29,11 @@ _MOST_FLAG_CHARACTERS = 160  # beyond two lines, a file is easier to read than a
 def add_fix(result: Diff, inputs: Inputs) -> None:
     """Give the result its suggestions, and the commands that apply them if they are worth running."""
     source, target = _sides_to_pair(result, inputs)
+    source = without_spares(source, inputs.spares)
     ignored = inputs.request.verdict.ignored
     evidence = Evidence(config_beside(inputs.original).config, inputs.applied.origins)
     proposal = propose(source, target, ignored, transposed=inputs.transposed, evidence=evidence)
-    fixed = apply_rules(source, [proposal.rule_set]).checkpoint
+    fixed = with_spares(apply_rules(source, [proposal.rule_set]).checkpoint, inputs.spares)
     after = compare(fixed, target, ignored)
     if source.format in LEGACY_FORMATS and result.format in LEGACY_FORMATS:
         after = after_widening(after)
@@ -105,6 +107,7 @@ def _saving_command(inputs: Inputs, flags: list[str] | None, rules_file: str) ->
     if flags is None:
         flags = [*as_flags(request.rules, *RULE_FLAGS, "from_"), *as_flags(request.verdict, "ignore", "values", "rtol")]
     sides = [as_path(inputs.source.location), as_path(request.against.location)]
+    sides += as_flags(request.rules, "with_")
     return command("ckpt", "diff", *sides, *flags, *as_flags(inputs.model_options), "--save-rules", rules_file)
 
 
@@ -112,7 +115,7 @@ def _checking_command(inputs: Inputs, rules_file: str) -> str:
     request = inputs.request
     assert request.against
     words = ["-r", rules_file, "--against", request.against.location, *as_flags(inputs.model_options)]
-    words += as_flags(request.rules, "from_")
+    words += as_flags(request.rules, "from_", "with_")
     words += as_flags(request.verdict, "ignore")
     return command("ckpt", "check", as_path(inputs.source.location), *words)
 

@@ -1,19 +1,20 @@
 """The start of every command on weights: see SOURCE through the rules, and bind TARGET to the result."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
-from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import NEWEST, BurnVersion
-from ckpt_tool.rules.apply import Applied, apply_rules, was_applied
+from ckpt_tool.rules.apply import Applied
 from ckpt_tool.rules.model import RuleSet
-from ckpt_tool.storage.locations import is_remote, shown
 from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
-from ckpt_tool.weights.options import ModelOptions, RuleOptions, VerdictOptions, WriteOptions
+from ckpt_tool.weights.options import ModelOptions, VerdictOptions, WriteOptions
 from ckpt_tool.weights.release import Release, release_around, release_for, release_of_model, with_uncertain_parts
 from ckpt_tool.weights.request import Crate, Request, Weights
+from ckpt_tool.weights.rule_files import load_rule_sets as load_rule_sets
+from ckpt_tool.weights.rule_files import run_rules
 
 
 class Destination(NamedTuple):
@@ -26,8 +27,9 @@ class Destination(NamedTuple):
 class Inputs(NamedTuple):
     request: Request
     original: Checkpoint
-    """SOURCE before the rules."""
+    """SOURCE before the rules, with what `--with` joins to it."""
     rule_sets: list[RuleSet]
+    """Those that ran: of a chain of migrations, only the files that SOURCE needs."""
     applied: Applied
     target: Checkpoint | None
     burn: BurnVersion
@@ -35,6 +37,8 @@ class Inputs(NamedTuple):
     """Where `burn` comes from."""
     model_options: ModelOptions
     """Those of whichever side is a crate."""
+    spares: Mapping[str, Tensor] = {}
+    """The tensors of a fresh checkpoint from `--with`, which fill the names that the rules leave free."""
     destination: Destination | None = None
     rules_file: str | None = None
     """Where `diff --save-rules` will put the rules. Printed commands name it, as they do `destination`."""
@@ -59,29 +63,13 @@ class Inputs(NamedTuple):
         return list(dict.fromkeys(notes))
 
 
-def load_rule_sets(options: RuleOptions) -> list[RuleSet]:
-    """The rules files in order, then the rules that flags give."""
-    if not options.has_rules:
-        return []
-    for location in options.rules:
-        if is_remote(location):
-            raise CkptError("rules are read from disk only", hint="Download the file.", place=Place(shown(location)))
-    from ckpt_tool.rules.flags import from_flags
-    from ckpt_tool.rules.parsing import load_rules
-
-    from_files = [load_rules(file) for file in options.rules]
-    return [*from_files, from_flags(options.drop, options.rename, options.regex, options.cast)]
-
-
 def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> Inputs:
     """`widen` gives an old record the dtypes that its recorder would have loaded."""
     rule_sets = load_rule_sets(request.rules)
     stored = _named(source, request)
-    if request.rules.skips_applied:
-        rule_sets = [rule_set for rule_set in rule_sets if not was_applied(rule_set, stored)]
     widens = widen and stored.format in LEGACY_FORMATS
     original = records.widen(stored) if widens else stored
-    applied = _apply(original, rule_sets, request)
+    original, rule_sets, applied, spares = run_rules(original, rule_sets, request)
 
     target = None
     if request.against:
@@ -96,7 +84,7 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
         target = target and records.widen(target)
         if not request.verdict.burn and not burn.at_least(19):
             burn = NEWEST  # An old crate is there to name the tensors. It has no loader for anything that ckpt writes.
-    return Inputs(request, original, rule_sets, applied, target, burn, release, _model_options(source, request))
+    return Inputs(request, original, rule_sets, applied, target, burn, release, _model_options(source, request), spares)
 
 
 def burn_for(verdict: VerdictOptions, target: Checkpoint | None) -> BurnVersion:
@@ -115,13 +103,6 @@ def _named(source: Weights, request: Request) -> Checkpoint:
     if request.against and records.is_nameless(checkpoint):
         return records.name_by_position(checkpoint, tensors_of(request.against))
     return checkpoint
-
-
-def _apply(original: Checkpoint, rule_sets: list[RuleSet], request: Request) -> Applied:
-    may_overflow = Code.CAST_OVERFLOW in request.verdict.allow
-    if request.state and original.role == "optimizer":
-        return request.state.apply_rules(original, rule_sets, may_overflow)
-    return apply_rules(original, rule_sets, may_overflow=may_overflow)
 
 
 def _model_options(source: Weights, request: Request) -> ModelOptions:

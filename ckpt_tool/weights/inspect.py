@@ -25,7 +25,7 @@ def inspect_weights(source: Weights, patterns: Sequence[str], request: Request) 
 
 
 def _listing(source: Weights, request: Request) -> Manifest:
-    if not (request.against or request.rules.from_ or request.rules.has_rules):
+    if not (request.against or request.extras or request.rules.from_ or request.rules.has_rules):
         checkpoint = tensors_of(source)  # a plain listing need not load the rule engine
         return Manifest(checkpoint=checkpoint, total=len(checkpoint.tensors), notes=list(checkpoint.notes))
     from ckpt_tool.compare.tensors import compare

@@ -77,9 +77,8 @@ def fill_gaps(applied: Applied, joined: Joined, rule_sets: Sequence[model.RuleSe
         fillers = {}  # they would have needed the transposes too
     fillers |= joined.spares
     result = applied.checkpoint
-    fillers = _cast(
-        {name: tensor for name, tensor in fillers.items() if name not in result.tensors}, rule_sets, may_overflow
-    )
+    fillers = {name: tensor for name, tensor in fillers.items() if name not in result.tensors}
+    fillers = dict(_cast(fillers, rule_sets, may_overflow))
     borrowed = result.borrowed.union(fillers)
     result = result._replace(tensors={**result.tensors, **fillers}, borrowed=borrowed)
     if names := [name for name in result.tensors if name in borrowed]:

@@ -20,12 +20,12 @@ _SUFFIXES = re.compile(f"({'|'.join(map(re.escape, (*SUFFIXES, '.index', '.gz'))
 def remap_command(inputs: Inputs, rule_flags: Sequence[str], *, against: bool = False, ports: bool = False) -> str:
     """`against` adds the target. `ports` says that the rules carry the file over to Burn's convention."""
     source, request = inputs.original, inputs.request
-    words = list(rule_flags)
+    words = [*as_flags(request.rules, "with_"), *rule_flags]
     format = _format(inputs, ports)
     needs_model = _needs_model(inputs, format)
     # The model gives a record the fields that hold no tensor, and tells a run its release.
     completes_record = format in LEGACY_FORMATS and isinstance(request.against, Crate)
-    if request.against and (against or needs_model or completes_record):
+    if request.against and (against or needs_model or completes_record or inputs.spares):
         words += ["--against", request.against.location, *as_flags(inputs.model_options)]
         words += as_flags(request.verdict, "ignore")
         if "--from" not in words:

@@ -30,8 +30,9 @@ class RuleOptions(NamedTuple):
     regex: tuple[str, ...] = ()
     cast: tuple[str, ...] = ()
     from_: Convention | None = None
-    skips_applied: bool = False
-    """No flag: for ckpt.toml, where one list of migrations serves checkpoints of every age."""
+    with_: tuple[str, ...] = ()
+    is_gate: bool = False
+    """No flag: for ckpt.toml, where every rules file is a migration, since the checkpoints are of every age."""
 
     @property
     def has_rules(self) -> bool:

@@ -34,9 +34,12 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
     out, options = destination
     output = output_for(out)
     destination_notes = prepare_file(out, force=options.force, dry_run=options.dry_run)
-    if not options.dry_run and (isinstance(source, Crate) or not source.has_data):
-        hint = "Name the checkpoint itself, or add --dry-run to see the plan."
-        raise CkptError("this describes tensors, but holds no bytes to write", hint=hint, place=Place(source.location))
+    for weights in (source, *request.extras):
+        if not options.dry_run and (isinstance(weights, Crate) or not weights.has_data):
+            hint = "Name the checkpoint itself, or add --dry-run to see the plan."
+            raise CkptError(
+                "this describes tensors, but holds no bytes to write", hint=hint, place=Place(weights.location)
+            )
     inputs = open_for_writing(source, request, output.name)._replace(destination=destination)
 
     result = plan(inputs, out, output)

@@ -57,6 +57,8 @@ class Request(NamedTuple):
     progress: Progress = no_progress
     state: StateHandler | None = None
     """Given where SOURCE is training state."""
+    extras: tuple[Weights, ...] = ()
+    """What `--with` names."""
 
     @property
     def labels(self) -> Mapping[str, str]:

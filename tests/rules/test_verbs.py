@@ -150,3 +150,64 @@ def test_rules_that_change_values_are_not_applied_twice(remapped, tmp_path):
     assert codes(report(*again, exits=1)) == ["already-applied"]
     run(*again, "--allow", "already-applied")
     assert np.array_equal(read_bpk(tmp_path / "twice.bpk")[1]["w"], GRID[:2])
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        ['rename.a = "b"\nrename.b = "a"'],
+        ['rename."" = "model"'],
+        ['renumber = "l"\nshift = 1'],
+        ['drop = "a"', 'rename.b = "a"'],
+        ["regex = 'w'\nto = 'ww'"],
+    ],
+)
+def test_renames_that_would_do_harm_twice_are_not_applied_twice(remapped, rules, tmp_path):
+    remapped(["a.w", "b.w", "l.0.w"], rules)
+    again = "remap", tmp_path / "out.bpk", "-r", tmp_path / "rules.toml", "-o", tmp_path / "twice.bpk"
+    assert "already-applied" in codes(report(*again, exits=1))
+
+
+@pytest.mark.parametrize("rule", ['rename.a = "c"', 'renumber = "l"', 'keep = "a"', 'copy = "a"\nto = "c"'])
+def test_harmless_renames_leave_no_mark(remapped, rule):
+    assert "ckpt.applied" not in remapped(["a.w", "l.2.w"], [rule])[1].get("metadata", {})
+
+
+def test_a_split_head_by_head_is_undone_by_a_concat(remapped):
+    fused = np.arange(24, dtype="<f4").reshape(12, 2)
+    split = 'split = "qkv"\ninto = ["q", "k", "v"]\nsizes = [8, 2, 2]\ngroups = 2'
+    copies = [f'copy = "{part}"\nto = "{part}2"' for part in "qkv"]
+    _, _, arrays = remapped({"qkv": fused}, [split, *copies, 'concat = ["q2", "k2", "v2"]\nto = "again"\ngroups = 2'])
+    assert np.array_equal(arrays["q"], fused[[0, 1, 2, 3, 6, 7, 8, 9]])
+    assert np.array_equal(arrays["k"], fused[[4, 10]])
+    assert np.array_equal(arrays["again"], fused)
+
+
+def test_an_absent_part_is_zeros_if_the_rule_says_so(remapped):
+    biases = {"q.bias": np.array([1, 2], "<f4"), "v.bias": np.array([3, 4], "<f4")}
+    rule = 'concat = ["q.{p}", "k.{p}", "v.{p}"]\nto = "qkv.{p}"'
+    assert "shape-mismatch" in codes(remapped(biases, [rule], exits=1))
+    assert remapped(biases, [rule + '\nabsent = "zeros"'])[2]["qkv.bias"].tolist() == [1, 2, 0, 0, 3, 4]
+
+
+def test_rotary_moves_a_layers_weight_bias_and_norm_alike(remapped):
+    arrays = {"q.weight": GRID.T.copy(), "q.bias": GRID[:, 0].copy(), "norm.gamma": GRID[:, 1].copy()}
+    _, _, found = remapped(arrays, ['rotary = ["q", "norm"]\nhead_size = 6\nchannels = 4\naxis = 1'])
+    for name, array in arrays.items():
+        assert np.array_equal(found[name], array[..., [0, 2, 1, 3, 4, 5]])
+
+
+def test_add_sums_two_tensors_and_passes_over_counters(remapped):
+    arrays = {"rnn.bias_ih": GRID, "rnn.bias_hh": GRID * 2, "rnn.steps": np.array([3], "<i8")}
+    _, _, found = remapped(arrays, ['add = "**.bias_ih"\nvalue = "bias_hh"', 'add = "rnn"\nvalue = -1'])
+    assert np.array_equal(found.pop("rnn.bias_ih"), GRID * 3 - 1)
+    assert {name: array.tolist() for name, array in found.items()} == {"rnn.steps": [3]}
+
+
+def test_rules_that_go_through_the_index_keep_the_order_of_the_tensors(remapped):
+    names = [f"layer_{index}.weight" for index in range(40)]
+    rules = [f'rename."**.layer_{index}" = "block_{index}"' for index in reversed(range(40))]
+    result, _, _ = remapped(names, [*rules, 'copy = "block_7"\nto = "twin"', 'drop = "**.block_8.weight"'])
+    expected = [name.replace("layer", "block") for name in names]
+    expected[8] = "twin.weight"
+    assert list(result["tensors"]) == expected

@@ -188,3 +188,36 @@ def test_one_state_for_the_whole_model_follows_only_renames(remap):
 def test_state_of_no_parameter_is_kept_and_reported(remap, tmp_path):
     assert codes(remap({"a": OBLONG}, states={IDS[1]: adam(OBLONG)})) == [("orphaned-state", "warning")]
     assert len(open_checkpoint(str(tmp_path / "new/checkpoint/optim-1.bpk")).tensors) == 2
+
+
+def test_state_stays_when_a_constant_is_added(remap, written):
+    assert remap({"fc": SQUARE}, 'add = "fc"\nvalue = 1').ok
+    weight, moment = written()["fc"]
+    assert (weight == SQUARE + 1).all() and (moment == 2 * SQUARE).all()
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        'add = "fc"\nvalue = 1|rotary = "fc"\nhead_size = 4',
+        'split = "fc.weight"\ninto = ["a.weight", "b.weight"]\ngroups = 2',
+    ],
+)
+def test_state_follows_a_reordering(remap, written, rules):
+    assert remap({"fc": OBLONG}, rules).ok
+    for weight, moment in written().values():
+        assert (moment == 2 * (weight - rules.count("add"))).all()
+
+
+def test_state_does_not_follow_new_values(remap, written):
+    rules = 'scale = "fc"\nby = 2|transpose = "head"'
+    assert [found.code for found in remap({"fc": OBLONG, "head": OBLONG}, rules).findings] == ["orphaned-state"]
+    assert remap({"fc": OBLONG, "head": OBLONG}, rules, allow="orphaned-state").ok
+    assert written()["fc"][1] is None
+    assert (written()["head"][1] == 2 * OBLONG.T).all()
+
+
+def test_state_of_no_parameter_is_left_out_if_that_is_allowed(remap, tmp_path):
+    assert remap({"fc": OBLONG}, states={IDS[0]: adam(OBLONG), IDS[1]: adam(OBLONG)}, allow="orphaned-state").ok
+    optimizer = open_checkpoint(str(tmp_path / "new/checkpoint/optim-1.bpk"))
+    assert len({name.partition(".")[0] for name in (*optimizer.tensors, *optimizer.scalars)}) == 1

@@ -18,12 +18,12 @@ from ckpt_tool.core.wording import did_you_mean
 from ckpt_tool.runs.folder import is_run
 from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.token_ids.check import Request
-from ckpt_tool.weights.inputs import load_rule_sets
 from ckpt_tool.weights.options import RULE_FLAGS
+from ckpt_tool.weights.rule_files import load_rule_sets
 
 FILE_NAME = "ckpt.toml"
 
-_NOT_OF_CHECK = ("allow", "rtol", "save_rules", "dry_run", "force", "skips_applied")
+_NOT_OF_CHECK = ("allow", "rtol", "save_rules", "dry_run", "force", "is_gate")
 FIELDS = {field.rstrip("_").replace("_", "-"): field for field in DEFAULTS if field not in _NOT_OF_CHECK}
 """From a key, which is a long flag of `ckpt check`, to its field."""
 _JOINERS = {"rename": "=", "regex": "=>", "ids": "=", "labels": "="}
@@ -122,7 +122,7 @@ class _CheckReader:
         return texts
 
     def _resolved(self, key: str, field: str, text: str) -> str:
-        if field == "against":
+        if field in ("against", "with_"):
             return self._existing(key, text)
         if field in ("config", "trained_with"):
             whole = "#" not in text or os.path.exists(os.path.join(self._folder, text))

@@ -18,7 +18,7 @@ def check_project(flags: Flags, progress: Progress) -> Check:
     """A flag on the command line applies to every check: a list adds to the check's own, and a value replaces it."""
     results = []
     for check in load_project(find_project()):
-        options = options_from({**_merged(check.flags, flags), "skips_applied": True}, progress)
+        options = options_from({**_merged(check.flags, flags), "is_gate": True}, progress)
         results += _run(check, options)
     return Check.of(results)
 

@@ -66,8 +66,8 @@ def merge(rule: model.Fold, step: Step, names: list[str]) -> Iterator[Change]:
     if not layers:
         _refuse_other_methods(names, step)
         return
-    merger = _Merger(rule, step, layers, wrapped)
-    yield from merger.changes()
+    adapter = next(iter(factors.values())).adapter
+    yield from _Merger(rule, step, layers, {name: unwrapped(name, adapter) for name in wrapped}).changes()
 
 
 def _layers(factors: dict[str, Factor], step: Step) -> list[Layer]:
@@ -109,7 +109,8 @@ def _config_beside(name: str, step: Step) -> AdapterConfig | None:
 
 
 class _Merger:
-    def __init__(self, rule: model.Fold, step: Step, layers: list[Layer], wrapped: list[str]) -> None:
+    def __init__(self, rule: model.Fold, step: Step, layers: list[Layer], wrapped: dict[str, str]) -> None:
+        """`wrapped` gives the plain name of each tensor, other than a factor, that has peft's wrapping."""
         self.step = step
         self.layers = layers
         self.config = self._config(rule)
@@ -137,14 +138,14 @@ class _Merger:
         hint = f"Put {FILE_NAME} there, or give the rule the `alpha` that the adapter was trained with."
         raise Unfit(name, self.step.tensors[name], f"there is no {FILE_NAME} beside its file", hint)
 
-    def _sources(self, wrapped: list[str]) -> dict[str, list[str]]:
+    def _sources(self, wrapped: dict[str, str]) -> dict[str, list[str]]:
         tensors = self.step.tensors
-        own = {unwrapped(name) for name in wrapped}
+        own = set(wrapped.values())
         elsewhere = [join(layer.path, "weight") for layer in self.layers if join(layer.path, "weight") not in own]
         self.shift = find_shift(elsewhere, tensors)
         sources: dict[str, list[str]] = {}
         for name in sorted(wrapped, key=precedence, reverse=True):
-            sources.setdefault(self._in_base(unwrapped(name)), []).append(name)
+            sources.setdefault(self._in_base(wrapped[name]), []).append(name)
         for name, claimants in sources.items():
             if name in tensors:
                 claimants.append(name)
@@ -156,10 +157,13 @@ class _Merger:
         return shifted if shifted in self.step.tensors else name
 
     def _weight_name(self, layer: Layer) -> str:
-        for parameter in ("weight", "in_proj_weight"):  # the second is MultiheadAttention's
-            name = self._in_base(join(layer.path, parameter))
-            if name in self.sources or name in self.step.tensors:
-                return name
+        name = self._in_base(join(layer.path, "weight"))
+        if name in self.sources or name in self.step.tensors:
+            return name
+        fused = self._in_base(join(layer.path, "in_proj_weight"))
+        if fused in self.sources or fused in self.step.tensors:
+            # peft 0.18 adds the update of such a layer's out_proj twice, so there is no one right answer.
+            raise Unfit(layer.down, self.step.tensors[layer.down], "it adapts a MultiheadAttention", MERGE_WITH_PEFT)
         hint = "Give the base model as SOURCE and the adapter as --with. A tied weight must be copied first."
         raise Unfit(layer.down, self.step.tensors[layer.down], f"there is no {join(layer.path, 'weight')}", hint)
 

@@ -131,3 +131,12 @@ def _replaced(rule: model.Fold, normed: Normed, weight: Tensor, step: Step) -> C
     if normed.weight in step.tensors:  # some files also hold the last value, which PyTorch would compute anew
         sources += (normed.weight,)
     return Change(f"fold {rule.kind}", sources, ((normed.weight, result),), recomputes=True)
+
+
+def as_plain_weights(tensors: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors with each normed weight under its plain name, and that name for each first part. Values are wrong."""
+    found = [normed for kind in _OLD_SUFFIXES for normed in find_normed(kind, tensors, tensors)]
+    plain_names = {normed.parts[0]: normed.weight for normed in found}
+    other_parts = {part for normed in found for part in normed.parts[1:]}
+    plain = {plain_names.get(name, name): tensor for name, tensor in tensors.items() if name not in other_parts}
+    return plain, plain_names

@@ -22,7 +22,7 @@ _FACTOR = re.compile(
     r"(?:\.(?!weight$|bias$)(?P<adapter>[^.]+))?(?:\.weight|(?P<bias>\.bias))?",
     re.DOTALL,
 )
-_WRAPPING = re.compile(r"(?<![^.])(?:base_layer|original_module|modules_to_save\.[^.]+)\.")
+_WRAPPING = re.compile(r"(?<![^.])(?:base_layer|original_module|modules_to_save)\.")
 
 
 class Factor(NamedTuple):
@@ -44,16 +44,20 @@ def as_factor(name: str) -> Factor | None:
     return Factor(layer, found["role"] + ("_bias" if found["bias"] else ""), found["adapter"])
 
 
-def unwrapped(name: str) -> str:
-    """The name that a tensor has in the model that peft wrapped."""
+def unwrapped(name: str, adapter: str | None = None) -> str:
+    """The name that a tensor has in the model that peft wrapped. Only a whole model's names hold the adapter's."""
+    if adapter:
+        name = name.replace(f".modules_to_save.{adapter}.", ".")
     return _WRAPPING.sub("", name.removeprefix(WRAPPER))
 
 
 def precedence(name: str) -> int:
     """Of several tensors that unwrap to one name, the highest is the one that the adapted model uses."""
     if "modules_to_save" in name.split("."):
-        return 2
-    return 0 if unwrapped(name) == name else 1
+        return 3
+    if unwrapped(name) == name:
+        return 0
+    return 1 if "original_module" in name.split(".") else 2
 
 
 class Shift(NamedTuple):

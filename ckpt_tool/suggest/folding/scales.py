@@ -61,7 +61,7 @@ def _scales_of(name: str, source: Checkpoint) -> str | None:
     tensor = source.tensors[name]
     if len(tensor.shape) < 2 or not tensor.elements:
         return None
-    spellings = _SCALES
+    spellings: tuple[str, ...] = _SCALES
     if is_quantized(tensor) and leaf(name) == "weight":
         spellings += _SCALES_OF_QUANTIZED
     elif not is_quantized(tensor) and leaf(name) != "weight":

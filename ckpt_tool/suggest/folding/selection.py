@@ -1,6 +1,6 @@
 """What the finders share."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sized
 from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
@@ -16,7 +16,7 @@ class Found(NamedTuple):
     sentence: str
 
 
-def patterns_for(chosen: Collection[str], all_that_match: Collection[str], general: str) -> tuple[Pattern, ...]:
+def patterns_for(chosen: Collection[str], all_that_match: Sized, general: str) -> tuple[Pattern, ...]:
     """The general pattern if it takes no more than the chosen names, and else those names."""
     if len(chosen) == len(all_that_match):
         return (Pattern(general),)

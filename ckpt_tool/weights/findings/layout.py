@@ -7,6 +7,7 @@ from ckpt_tool.core.finding import Code, Finding, Level, finding
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules.apply import Applied
+from ckpt_tool.rules.folds.norms import as_plain_weights
 from ckpt_tool.suggest.match.conventions import Side, is_square, lay_out
 from ckpt_tool.suggest.match.units import Kind, Unit, units_of
 
@@ -17,9 +18,13 @@ def wrong_layout(
     """`pairs` gives each target name's name in `applied`. With `adapter`, the loader transposes every Linear weight."""
     if not any(is_square(target.tensors[name].shape) for name in pairs):
         return []
+    plain_names: dict[str, str] = {}
+    if any(origin.recomputed for origin in applied.origins.values()):  # a folded weight lies as its first part did
+        tensors, plain_names = as_plain_weights(original.tensors)
+        original = original._replace(tensors=tensors)
     sources, targets = units_of(original, original.tensors), units_of(target, target.tensors)
     origins = {name: origin for name, now in pairs.items() if (origin := applied.origins[now]).sources}
-    counterparts = {name: origin.sources[0] for name, origin in origins.items()}
+    counterparts = {name: plain_names.get(origin.sources[0], origin.sources[0]) for name, origin in origins.items()}
     conventions = lay_out(Side(original, sources), Side(target, targets), counterparts)
     linears = {name: unit for unit in targets if unit.kind is Kind.LINEAR and (name := unit.names["weight"]) in origins}
     by_weight = {unit.names["weight"]: unit for unit in sources}
@@ -27,7 +32,7 @@ def wrong_layout(
     wrong, unknown, turned_burn, unstated = [], [], [], []
     for name, wanted in linears.items():
         origin = origins[name]
-        source, turned = by_weight.get(origin.sources[0]), origin.transposed != adapter
+        source, turned = by_weight.get(counterparts[name]), origin.transposed != adapter
         if source is None or not _is_square_layer(source, applied.checkpoint.tensors[pairs[name]].shape):
             continue
         if conventions.same_layouts and not source.weight.layer:

@@ -1,0 +1,171 @@
+"""The rules that compute, against what real PyTorch and peft computed: see fixtures/folds/make.py."""
+
+import json
+import shutil
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from tests.kit import codes, report, run, write_manifest
+
+FOLDS = Path(__file__).parents[2] / "fixtures/folds"
+LORA = '[[rule]]\nfold = "**"\nkind = "lora"\n'
+MERGEABLE = ["lora", "lora-whole", "dora", "lora-bias", "lora-in-out", "pissa-whole", "lora-gpt2"]
+
+
+def sources(case):
+    adapter = ["--with", case / "adapter"] if (case / "adapter").exists() else []
+    return [case / "stored.safetensors", *adapter]
+
+
+def remap(case, rules, tmp_path, *flags, exits=0):
+    (tmp_path / "rules.toml").write_text(rules)
+    out = tmp_path / "out.safetensors"
+    result = report("remap", *sources(case), "-r", tmp_path / "rules.toml", "-o", out, *flags, exits=exits)
+    assert out.exists() == (exits == 0)
+    return result
+
+
+def assert_as_wanted(case, tmp_path):
+    found, wanted = load_file(tmp_path / "out.safetensors"), load_file(case / "want.safetensors")
+    assert sorted(found) == sorted(wanted)
+    for name, values in wanted.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-5, atol=1e-6, err_msg=name, strict=True)
+
+
+def with_config(tmp_path, **changes):
+    case = Path(shutil.copytree(FOLDS / "lora", tmp_path / "case"))
+    file = case / "adapter/adapter_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+    return case
+
+
+@pytest.mark.parametrize("name", ["weight-norm", "spectral-norm", "scales", *MERGEABLE])
+def test_the_suggested_rules_give_pytorchs_weights(name, tmp_path):
+    case, rules = FOLDS / name, tmp_path / "suggested.toml"
+    source, *adapter = sources(case)
+    run("diff", source, case / "want.safetensors", *adapter, "--save-rules", rules, exits=1)
+    remap(case, rules.read_text(), tmp_path, "--against", case / "want.safetensors")
+    assert_as_wanted(case, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("weight-norm", "Weight norm is folded into 16 weights"),
+        ("spectral-norm", "Spectral norm is folded into 12 weights"),
+        ("scales", "Scales are multiplied into 6 quantized weights"),
+        ("lora-whole", "A LoRA adapter is merged into 5 weights"),
+    ],
+)
+def test_diff_names_what_it_recognises(name, said):
+    outcome = run("diff", FOLDS / name / "stored.safetensors", FOLDS / name / "want.safetensors", exits=1)
+    assert said in outcome.said
+    assert "Misplaced" not in outcome.said
+
+
+@pytest.mark.parametrize("name", ["weight-norm", "spectral-norm", "scales", "lora-whole"])
+def test_parts_that_the_model_has_too_are_not_folded(name, tmp_path):
+    stored = FOLDS / name / "stored.safetensors"
+    listing = report("inspect", stored)["tensors"]
+    moved = write_manifest(tmp_path / "m.json", {f"net.{key}": entry["shape"] for key, entry in listing.items()})
+    run("diff", stored, moved, "--save-rules", tmp_path / "r.toml", exits=1)
+    assert "fold =" not in (rules := (tmp_path / "r.toml").read_text()) and "scale =" not in rules
+
+
+def test_a_spectral_norm_whose_axis_nothing_shows_is_not_guessed(tmp_path):
+    (unfit,) = remap(FOLDS / "spectral-norm", '[[rule]]\nfold = "**"\nkind = "spectral_norm"', tmp_path, exits=1)[
+        "findings"
+    ]
+    assert "axis 0 or 1" in unfit["message"]
+    shapes = {"c.weight_orig": [6, 6, 3], "c.weight_u": [6], "c.weight_v": [18]}
+    source = write_manifest(tmp_path / "source.json", shapes)
+    for layer, line in [(None, "undecided = true"), ("Conv1d", "axis = 0"), ("ConvTranspose1d", "axis = 1")]:
+        entry = {"shape": [6, 6, 3]} | ({"layer": layer} if layer else {})
+        target = write_manifest(tmp_path / "target.json", {"c.weight": entry})
+        run("diff", source, target, "--save-rules", tmp_path / "r.toml", "--force", exits=1)
+        assert (tmp_path / "r.toml").read_text().strip().endswith(line)
+
+
+@pytest.mark.parametrize(
+    ("weight", "others", "reason"),
+    [
+        ({"shape": [192, 192], "dtype": "F8_E4M3"}, {"weight_scale_inv": [2, 2]}, "size of a block"),
+        ({"shape": [4, 8], "dtype": "BF16"}, {"weight_scale": [4, 1]}, "scales already"),
+        ({"shape": [4, 8], "dtype": "U8"}, {"weight_scale": [4, 1]}, "packed"),
+        ({"shape": [4, 8], "dtype": "I8"}, {"weight_scale": [4, 2], "weight_g_idx": [8]}, "weight_g_idx"),
+    ],
+)
+def test_scales_of_an_unfamiliar_scheme_are_undecided(weight, others, reason, tmp_path):
+    source = write_manifest(tmp_path / "s.json", {"fc.weight": weight} | {f"fc.{k}": v for k, v in others.items()})
+    target = write_manifest(tmp_path / "t.json", {"fc.weight": weight["shape"]})
+    run("diff", source, target, "--save-rules", tmp_path / "r.toml", exits=1)
+    first_rule = (tmp_path / "r.toml").read_text().split("\n\n")[1]
+    assert reason in first_rule and "undecided = true" in first_rule
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("pissa", "changes the base weights"), ("ia3", "is for IA3"), ("lora-attention", "MultiheadAttention")],
+)
+def test_another_method_is_refused_by_name_even_once_confirmed(name, reason, tmp_path):
+    case, rules = FOLDS / name, tmp_path / "suggested.toml"
+    source, *adapter = sources(case)
+    assert reason in run("diff", source, case / "want.safetensors", *adapter, "--save-rules", rules, exits=1).said
+    result = remap(case, rules.read_text().replace("undecided = true", ""), tmp_path, exits=1)
+    assert reason in result["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"alora_invocation_tokens": [1]}, "sets alora_invocation_tokens"),
+        ({"use_next_years_variant": True}, "sets use_next_years_variant"),
+        ({"r": 4}, "its rank is 2"),
+        ({"lora_alpha": "8"}, "no number under lora_alpha"),
+        ({"alpha_pattern": {"(": 1}}, "regex under alpha_pattern"),
+        ({"rank_pattern": [1]}, "no object under rank_pattern"),
+    ],
+)
+def test_a_config_that_cannot_be_followed_stops_the_merge(changes, reason, tmp_path):
+    (found,) = remap(with_config(tmp_path, **changes), LORA, tmp_path, exits=1)["findings"]
+    assert reason in found["message"]
+
+
+def test_without_a_config_the_rule_must_give_alpha(tmp_path):
+    case = Path(shutil.copytree(FOLDS / "dora", tmp_path / "case"))
+    (case / "adapter/adapter_config.json").unlink()
+    assert "`alpha`" in remap(case, LORA, tmp_path, exits=1)["findings"][0]["hint"]
+    remap(case, LORA + "alpha = 6", tmp_path)
+    assert_as_wanted(case, tmp_path)
+
+
+def test_an_adapter_needs_its_own_base_model(tmp_path):
+    case = Path(shutil.copytree(FOLDS / "lora", tmp_path / "case"))
+    shutil.copy(FOLDS / "lora-gpt2/stored.safetensors", case)
+    assert "there is no" in remap(case, LORA, tmp_path, exits=1)["findings"][0]["message"]
+
+
+def test_a_fold_that_finds_nothing_is_a_dead_rule(tmp_path):
+    assert codes(remap(FOLDS / "weight-norm", LORA, tmp_path, exits=1)) == ["dead-rule"]
+
+
+def test_a_half_precision_weight_keeps_its_dtype_and_is_rounded_once(tmp_path):
+    (case := tmp_path / "case").mkdir()
+    small = np.array([[2**-10, 3 * 2**-10, 0.5]], ml_dtypes.bfloat16)
+    save_file({"w": small}, case / "stored.safetensors")
+    rules = '[[rule]]\nadd = "w"\nvalue = 1\n[[rule]]\ntranspose = "w"\n'
+    remap(case, rules, tmp_path)
+    assert load_file(tmp_path / "out.safetensors")["w"].tobytes() == (small + small.dtype.type(1)).tobytes()
+    remap(case, rules, tmp_path, "--cast", "f32", "--force")
+    assert load_file(tmp_path / "out.safetensors")["w"].tolist() == [[1 + 2**-10], [1 + 3 * 2**-10], [1.5]]
+
+
+def test_a_folded_square_weight_must_still_be_transposed(tmp_path):
+    target = write_manifest(tmp_path / "t.json", {"fc.weight": {"shape": [4, 4], "layer": "Linear"}}, convention="burn")
+    source = write_manifest(tmp_path / "s.json", {"fc.weight_v": [4, 4], "fc.weight_g": [4, 1]}, convention="pytorch")
+    (rules := tmp_path / "r.toml").write_text('[[rule]]\nfold = "fc"\nkind = "weight_norm"\n')
+    assert "wrong-layout" in codes(report("diff", source, target, "-r", rules, exits=1))

@@ -1,0 +1,101 @@
+"""`-r FOLDER`: each file only where the checkpoint still needs it."""
+
+import numpy as np
+import pytest
+
+from tests.kit import codes, read_bpk, report, run, write_bpk, write_manifest
+
+SQUARE = np.arange(4, dtype="<f4").reshape(2, 2)
+CHAIN = {
+    "1-encoder": ['rename.fc = "encoder"', 'transpose = "encoder"'],
+    "2-vocab8": ['grow = "embed"\nsize = 8\ninit = "mean"'],
+    "10-vocab12": ['grow = "embed"\nsize = 12'],
+}
+AGAINST = ["--against", "model.json"]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(chain, arrays, model):
+        (tmp_path / "migrations").mkdir()
+        for name, rules in chain.items():
+            (tmp_path / f"migrations/{name}.toml").write_text("".join(f"[[rule]]\n{rule}\n" for rule in rules))
+        write_bpk(tmp_path / "old.bpk", arrays)
+        write_manifest(tmp_path / "model.json", model)
+
+    return write
+
+
+def needed(result):
+    notes = [note for note in result["notes"] if note.startswith("It needs")]
+    return [name.removeprefix("migrations/") for note in notes for name in note[9:-1].replace(".toml", "").split(", ")]
+
+
+def migrate(*flags, exits=0):
+    return report("remap", "old.bpk", "-r", "migrations", "-o", "new.bpk", *flags, exits=exits)
+
+
+@pytest.mark.parametrize("against", [[], AGAINST])
+@pytest.mark.parametrize("age", range(4))
+def test_a_checkpoint_of_any_age_ends_the_same(project, tmp_path, age, against):
+    embed = np.r_[np.ones(8), np.zeros(4)].astype("<f4")
+    layer = {"fc": SQUARE} if age == 0 else {"encoder": SQUARE.T.copy()}
+    project(CHAIN, layer | {"embed": embed[: [4, 4, 8, 12][age]]}, {"encoder": [2, 2], "embed": [12]})
+    assert needed(migrate(*against)) == list(CHAIN)[age:]
+    arrays = read_bpk(tmp_path / "new.bpk")[1]
+    assert np.array_equal(arrays["encoder"], SQUARE.T) and np.array_equal(arrays["embed"], embed)
+
+    assert needed(report("check", "old.bpk", "-r", "migrations", *AGAINST)["results"][0]) == list(CHAIN)[age:]
+    (tmp_path / "ckpt.toml").write_text(
+        '[[check]]\ncheckpoints = "old.bpk"\nagainst = "model.json"\nrules = "migrations"'
+    )
+    assert needed(report("check")["results"][0]) == list(CHAIN)[age:]
+
+
+@pytest.mark.parametrize(("name", "count"), [("w", 2), ("model.w", 1), ("model.v", 0)])
+def test_a_new_prefix_is_added_once(project, name, count):
+    project({"1": ['rename."" = "model"'], "2": ['rename."model.w" = "model.v"']}, {name: SQUARE}, {"model.v": [2, 2]})
+    assert len(needed(migrate(*AGAINST))) == count
+    assert len(needed(migrate("--force"))) == count
+
+
+def test_a_name_that_came_back_is_not_dropped_again(project):
+    project(
+        {"1": ['drop = "head"'], "2": ['rename.next = "head"']},
+        {"head": SQUARE, "w": SQUARE},
+        {"head": [2, 2], "w": [2, 2]},
+    )
+    assert codes(migrate(exits=1)) == ["dead-rule"]  # without the model, nothing tells this from a mistyped name
+    assert needed(migrate(*AGAINST)) == []
+
+
+@pytest.mark.parametrize(("against", "swapped"), [([], True), (AGAINST, False)])
+def test_a_swap_that_nothing_shows_is_a_warning(project, tmp_path, against, swapped):
+    project({"swap": ['rename.a = "b"\nrename.b = "a"']}, {"a": SQUARE, "b": -SQUARE}, {"a": [2, 2], "b": [2, 2]})
+    (warning,) = migrate(*against)["findings"]
+    assert (warning["code"], warning["level"]) == ("already-applied", "warning")
+    assert np.array_equal(read_bpk(tmp_path / "new.bpk")[1]["b"], SQUARE) == swapped
+
+
+def test_a_swap_that_the_metadata_records_is_skipped(project, tmp_path):
+    project({"swap": ['rename.a = "b"\nrename.b = "a"']}, {"a": SQUARE, "b": -SQUARE}, {"a": [2, 2]})
+    run("remap", "old.bpk", "-r", "migrations/swap.toml", "-o", "old.bpk", "--force")
+    assert migrate()["findings"] == []
+    assert np.array_equal(read_bpk(tmp_path / "new.bpk")[1]["b"], SQUARE)
+
+
+@pytest.mark.parametrize(
+    ("rule", "code"),
+    [('reshape = "w"\nshape = [3]', "shape-mismatch"), ('rename.w = "v"\nundecided = true', "undecided-rule")],
+)
+def test_a_faulty_last_migration_is_not_passed_over(project, rule, code):
+    project({"1": [rule]}, {"w": SQUARE}, {"v": [2, 2]})
+    assert code in codes(migrate(exits=1))
+    assert code in codes(migrate(*AGAINST, exits=1))
+
+
+def test_an_empty_folder_is_an_error(project):
+    project({}, {"w": SQUARE}, {"w": [2, 2]})
+    assert "holds no rules files" in run("inspect", "old.bpk", "-r", "migrations", exits=2).said
