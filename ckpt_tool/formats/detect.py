@@ -19,7 +19,7 @@ from ckpt_tool.storage.stores import open_store
 # Most .json files are configs.
 _WEIGHT_SUFFIXES = (*(suffix for suffix in SUFFIXES if suffix != ".json"), ".gz")
 _SHORTEST_CHECKPOINT = 10
-_READABLE = "ckpt reads burnpack, safetensors, PyTorch files, Burn's old records, manifests, configs and Rust source."
+_READABLE = "ckpt reads burnpack, safetensors, PyTorch, GGUF, .npz, Burn's old records, manifests, configs and Rust."
 _RUST = re.compile(r"^\s*(#!?\[|(pub(\(\w+\))? )?(use|mod|struct|enum|fn|impl)\b)", re.MULTILINE)
 _JSON_OBJECT = r"(\s|//[^\n]*\n|/\*[^*]*\*/)*\{"
 _MANIFEST_OR_INDEX = (
@@ -34,7 +34,11 @@ _IMPOSTORS = [
         "a web page, not a checkpoint",
         "Download the raw file: on Hugging Face its address has /resolve/ in place of /blob/, on GitHub /raw/.",
     ),
-    (r"GGUF", "a GGUF file, which Burn and ckpt do not read", "Get the model's safetensors or PyTorch weights."),
+    (
+        r"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",  # protobuf: a small ir_version, then a model's next field
+        "an ONNX model, which ckpt does not read",
+        "The burn-onnx crate turns it into a Burn model and a .bpk file, which ckpt can then check.",
+    ),
 ]
 
 

@@ -61,6 +61,8 @@ def require_writable(checkpoint: Checkpoint, format: str, dtypes: Container[DTyp
     dtype = checkpoint.tensors[names[0]].dtype
     if dtype is DType.QFLOAT:
         hint = "Write a .bpk file, or --drop them."
+    elif dtype is DType.GGML:
+        hint = "Dequantize them with --cast f32."
     elif dtype.kind == "float" and dtype.bits == 8:
         hint = "Cast them to f16 or wider."
     else:

@@ -70,6 +70,8 @@ FORMATS = (
     Format("json.gz", (".json.gz",), "records.reader", "records.writing.plan"),
     Format("bincode", (".bin",), "records.reader", "records.writing.plan"),
     Format("bincode.gz", (".bin.gz",), "records.reader", "records.writing.plan"),
+    Format("gguf", (".gguf",), "gguf", magic=b"GGUF"),
+    Format("npz", (".npz",), "npz", magic=b"PK\3\4"),
     Format("pytorch", (".pt", ".pth", ".ckpt", ".bin"), "pytorch.reader"),
 )
 

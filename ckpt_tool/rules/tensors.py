@@ -32,6 +32,8 @@ class Unfit(Exception):
 
 def require_whole_bytes(name: str, tensor: Tensor) -> None:
     """Refuse quantized and packed tensors."""
+    if tensor.dtype is DType.GGML:
+        raise Unfit(name, tensor, "its values are quantized in blocks", "Dequantize it first, with a cast to f32.")
     if tensor.dtype is DType.QFLOAT or tensor.dtype.bits % 8:
         raise Unfit(name, tensor, f"{tensor.dtype} values are packed, so they can only be copied")
 

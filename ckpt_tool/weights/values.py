@@ -44,7 +44,7 @@ def _scan_statistics(location: str, tensors: Mapping[str, Tensor], labels: Mappi
             nans, infinities = int(stats.get("nan") or 0), int(stats.get("inf") or 0)
             if nans or infinities:
                 counts[name] = (nans, infinities)
-        elif tensor.dtype.kind in ("float", None) and tensor.dtype is not DType.QFLOAT:
+        elif tensor.dtype.kind in ("float", None) and tensor.dtype not in (DType.QFLOAT, DType.GGML):
             unknown.append(name)
     return [*wording.non_finite(location, counts, labels), *wording.values_unknown(unknown)]
 

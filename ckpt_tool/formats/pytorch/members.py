@@ -103,6 +103,10 @@ class Stored(Part):
         self._sum = self._summed = 0
         self._pending: dict[int, tuple[int, int]] = {}
 
+    def head(self, length: int) -> bytes:
+        """Up to this many of its first bytes, without unpacking the rest."""
+        return self.read(0, min(length, self.size))
+
     def _data_start(self) -> int:
         if self._start is None:
             header = self.whole.read(self._header, _LOCAL_HEADER)
@@ -157,6 +161,13 @@ class Deflated(Stored):
                 raise from_os_error(f"a temporary file for {self.name}", "write", error) from None
             except zlib.error:
                 raise corrupt(self.name, f"{self.path!r} in it cannot be decompressed") from None
+
+    def head(self, length: int) -> bytes:
+        packed = self.whole.read(self._data_start(), min(self._packed_size, 2 * length + 1024))
+        try:
+            return zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, length)
+        except zlib.error:
+            raise corrupt(self.name, f"{self.path!r} in it cannot be decompressed") from None
 
     def _inflate(self, file: IO[bytes]) -> None:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)

@@ -22,6 +22,7 @@ from ckpt_tool.rules.tensors import (
     require_whole_bytes,
     reshaped,
 )
+from ckpt_tool.tensors.ggml import dequantized
 
 
 def _read_cast(table: Table) -> model.Rule:
@@ -40,9 +41,10 @@ def _cast(rule: model.Cast, step: Step) -> Iterator[Change]:
 
     label = f"cast {rule.to.label.lower()}"
     for name, _ in step.select(rule.patterns, is_castable, subject=f"cast to {rule.to}: the pattern"):
-        tensor = step.tensors[name]
+        stored = step.tensors[name]
+        tensor = dequantized(stored) if stored.dtype is DType.GGML else stored
         require_whole_bytes(name, tensor)
-        if tensor.dtype is not rule.to:
+        if stored.dtype is not rule.to:
             yield moved(label, name, name, cast_tensor(tensor, rule.to, step.may_overflow))
 
 

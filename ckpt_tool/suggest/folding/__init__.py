@@ -57,12 +57,13 @@ def fold_first(source: Checkpoint, target: Checkpoint, block: tuple[int, ...] | 
     """`block` is the size of the blocks that share a scale, if the file's config.json gives it."""
     folded = Folded(source)
     names = "\n".join(source.tensors) + "\n"
-    if not source.borrowed and not any(mark in names for mark in _MARKS):
+    if source.format != "gguf" and not source.borrowed and not any(mark in names for mark in _MARKS):
         return folded
-    from ckpt_tool.suggest.folding import adapters, norms, scales
+    from ckpt_tool.suggest.folding import adapters, blocks, norms, scales
 
     # Each finder sees the result of the one before: weights get their scales before an adapter is merged.
     for finder in (
+        blocks.find,
         partial(scales.find, stated=block),
         norms.find_weight_norms,
         norms.find_spectral_norms,

@@ -1,23 +1,21 @@
 """Indices in a .npy file or in one tensor of a checkpoint."""
 
-import io
 import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Cast, Store, Tensor
+from ckpt_tool.formats.npy import LONGEST_HEADER, read_header
 from ckpt_tool.token_ids.readers.tally import EXAMPLES_KEPT, OutOfRange, Tally
 
 _PIECE = 2**20
 """Elements read at a time."""
-_NPY_HEADER_BYTES = 65_546
 _WHOLE_NUMBERS = "Save the indices that the model will see, as whole numbers."
 
 Array = NDArray[Any]
@@ -25,16 +23,14 @@ Array = NDArray[Any]
 
 def read_npy(store: Store, tally: Tally) -> None:
     """Add a .npy file's values to the tally, a piece at a time."""
-    head = io.BytesIO(store.read(0, min(store.size, _NPY_HEADER_BYTES)))
-    try:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0
-        shape, by_column, dtype = read_header(head)
-    except Exception:  # NumPy parses it as Python, and lets the parser's many errors through
-        raise _error(store.name, "its .npy header is damaged", "Save the array again.") from None
+    header = read_header(store.read(0, min(store.size, LONGEST_HEADER)))
+    if header is None:
+        raise _error(store.name, "its .npy header is damaged", "Save the array again.")
+    shape, by_column, dtype, start = header
     if dtype.kind not in "iuf":
         raise _error(store.name, f"it holds values of type {dtype}, which are not indices", _WHOLE_NUMBERS)
-    start, count = head.tell(), math.prod(shape)
-    if min(shape, default=0) < 0 or start + count * dtype.itemsize > store.size:
+    count = math.prod(shape)
+    if start + count * dtype.itemsize > store.size:
         raise _error(store.name, f"it is too short for its shape, {list(shape)}", "Download or save it again.")
     pieces = (
         np.frombuffer(store.read(start + done * dtype.itemsize, min(_PIECE, count - done) * dtype.itemsize), dtype)
