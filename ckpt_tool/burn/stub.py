@@ -26,7 +26,8 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde import types
 from ckpt_tool.serde.types import Enum, Field, Json, Known, SameAs, Struct, Variant, spelling
 
-_WRITTEN_OUT = """
+_WRITTEN_OUT = {
+    "GateController": """
 #[derive(Module)]
 pub struct GateController { input_transform: Linear, hidden_transform: Linear }
 impl GateController {
@@ -37,59 +38,74 @@ impl GateController {
     fn create_with_weights(input_transform: Linear, hidden_transform: Linear) -> Self {
         Self { input_transform, hidden_transform }
     }
-}
+}""",
+    "Lora": """
 pub struct Lora { rank: usize, alpha: f64 }
-impl Lora { fn new(rank: usize, alpha: f64) -> Self { Self { rank, alpha } } }
+impl Lora { fn new(rank: usize, alpha: f64) -> Self { Self { rank, alpha } } }""",
+    "Quantizer": """
 pub struct Quantizer { calibration: Calibration, scheme: QuantScheme }
-impl Quantizer { fn new(calibration: Calibration, scheme: QuantScheme) -> Self { Self { calibration, scheme } } }
+impl Quantizer { fn new(calibration: Calibration, scheme: QuantScheme) -> Self { Self { calibration, scheme } } }""",
+    "Gelu": """
 #[derive(Module, Default)]
 pub struct Gelu { approximate: bool }
 impl Gelu {
     fn new() -> Self { Self { approximate: false } }
     fn new_approximate() -> Self { Self { approximate: true } }
+}""",
 }
-"""
 """The types that follow no pattern."""
 
 
+def groups(burn: BurnVersion) -> list[str]:
+    """The types come in groups that are spelled together. A layer is in its config's."""
+    names = [*_WRITTEN_OUT, *WITHOUT_CONFIG, *entries(), *BUILT_BY_NEW]
+    return [name for name in names if group_of(name, burn) == name]
+
+
 @cache
-def stub_source(burn: BurnVersion) -> str:
-    """Rust source for every layer and config of this release."""
-    configs = _configs(burn)
-    pieces = [_WRITTEN_OUT, *map(_layer_without_config, WITHOUT_CONFIG)]
-    for name, config in configs.items():
-        layer = name.removesuffix("Config")
-        if isinstance(config, Enum):
-            pieces.append(_enum(config))
-            if layer in ENUMS:
-                pieces += _layer_enum(layer, config)
-        else:
-            pieces.append(_struct(config))
-            if layer != name:
-                pieces.append(_layer(layer, config, burn))
-    for layer, name in BUILT_BY_NEW.items():
-        config = configs[name]
-        assert isinstance(config, Struct)
-        pieces.append(_layer(layer, config, burn))
-    pieces.append(_normalization_sizes())
-    return "\n".join(pieces)
+def group_of(name: str, burn: BurnVersion) -> str | None:
+    """The group that has the type of this name, if Burn has one."""
+    if name in _WRITTEN_OUT or name in WITHOUT_CONFIG or name in BUILT_BY_NEW or _config(name, burn):
+        return name
+    return f"{name}Config" if _config(f"{name}Config", burn) else None
 
 
-def _configs(burn: BurnVersion) -> dict[str, Struct | Enum]:
-    """This release's configs, plus what stable releases added since, so that one table of layers serves them all."""
-    own = burn_types(burn)
-    later = burn_types(max(burn, releases.DEFAULT))
-    merged = {**later, **own}
-    for name in own.keys() & later.keys():
-        old, new = own[name], later[name]
-        if isinstance(old, Struct) and isinstance(new, Struct):
-            added = [_with_earlier_behaviour(name, field) for field in new.fields if not old.field(field.name)]
-            optional = [field for field in added if field.default or not field.is_required]
-            merged[name] = Struct(name, (*old.fields, *optional))
-        elif isinstance(old, Enum) and isinstance(new, Enum):
-            variants = [variant for variant in new.variants if not old.variant(variant.name)]
-            merged[name] = Enum(name, (*old.variants, *variants))
-    return merged
+@cache
+def stub_source(group: str, burn: BurnVersion) -> str:
+    """Rust source for one group, as it is in this release."""
+    if group in _WRITTEN_OUT:
+        return _WRITTEN_OUT[group]
+    if group in WITHOUT_CONFIG:
+        return _layer_without_config(group)
+    config = _config(BUILT_BY_NEW.get(group, group), burn)
+    layer = group.removesuffix("Config")
+    if isinstance(config, Enum):
+        pieces = [_enum(config)]
+        if layer in ENUMS:
+            pieces += _layer_enum(layer, config)
+        if layer == "Normalization":
+            pieces.append(_normalization_sizes())
+        return "\n".join(pieces)
+    assert config
+    if group in BUILT_BY_NEW:
+        return _layer(group, config, burn)
+    if layer == group:
+        return _struct(config)
+    return f"{_struct(config)} {_layer(layer, config, burn)}"
+
+
+def _config(name: str, burn: BurnVersion) -> Struct | Enum | None:
+    """This release's config, plus what stable releases added since, so that one table of layers serves them all."""
+    old = burn_types(burn).get(name)
+    new = burn_types(max(burn, releases.DEFAULT)).get(name)
+    if isinstance(old, Struct) and isinstance(new, Struct):
+        added = [_with_earlier_behaviour(name, field) for field in new.fields if not old.field(field.name)]
+        optional = [field for field in added if field.default or not field.is_required]
+        return Struct(name, (*old.fields, *optional))
+    if isinstance(old, Enum) and isinstance(new, Enum):
+        variants = [variant for variant in new.variants if not old.variant(variant.name)]
+        return Enum(name, (*old.variants, *variants))
+    return old or new
 
 
 def _with_earlier_behaviour(config: str, field: Field) -> Field:

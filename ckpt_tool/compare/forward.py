@@ -41,7 +41,7 @@ def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardCompariso
     old = {path: forward for path, forward in trained.forward.items() if not forward.problem}
     new = {path: forward for path, forward in model.forward.items() if not forward.problem}
     shared = old.keys() & new.keys()
-    sides = _Side(old, _paths(model)), _Side(new, _paths(trained))
+    sides = _Side(old, trained, model), _Side(new, model, trained)
     changes: list[ForwardChange] = []
     differing = [path for path in old if path in shared and _bare(old[path]) != _bare(new[path])]
     for top in _tops(differing, shared):
@@ -77,9 +77,11 @@ def _lost(old: Mapping[str, Forward], new: Mapping[str, Forward], model: Checkpo
 
 
 class _Side:
-    def __init__(self, forwards: Mapping[str, Forward], others_paths: set[str]) -> None:
+    def __init__(self, forwards: Mapping[str, Forward], own: Checkpoint, other: Checkpoint) -> None:
         self._forwards = forwards
-        self._others_paths = others_paths
+        self._others_paths = _paths(other)
+        self._only_here = {path for name in own.tensors for path in prefixes(name)} - self._others_paths
+        """A layer or block that only one side has is reported by its tensors."""
 
     def flattened(self, path: str, opens: Callable[[str], bool]) -> list[Call]:
         """A module's calls, with those of the inner modules that `opens` picks in their place."""
@@ -94,7 +96,7 @@ class _Side:
         for call in own:
             feeding = {position for earlier in call.after for position in results[earlier]} if call.after else inputs
             layer = call.layer or ""
-            if len(calls) >= _MOST_CALLS:
+            if len(calls) >= _MOST_CALLS or layer in self._only_here:
                 results.append(feeding)
             elif len(layer) > len(path) and layer in self._forwards and opens(layer):
                 results.append(self._add(calls, layer, feeding, opens))
@@ -102,7 +104,7 @@ class _Side:
                 calls.append(call._replace(after=tuple(sorted(feeding))))
                 results.append({len(calls) - 1})
             else:
-                results.append(feeding)  # a layer that only one side has is reported by its tensors
+                results.append(feeding)
         taken = {earlier for call in own for earlier in call.after}
         last = [result for position, result in enumerate(results) if position not in taken]
         return set().union(*last) if own else inputs

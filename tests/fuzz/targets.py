@@ -152,28 +152,10 @@ def scratch():
     return tempfile.TemporaryDirectory()
 
 
-@cache
-def index_burn_once():
-    """Indexing Burn's own layers takes most of a run, and no input changes them."""
-    from ckpt_tool.rust.index.project import Project
-
-    empty = Project(scratch().name)
-    scope = empty.burn_scope
-
-    def shared(project):
-        for name, members in empty.members.items():
-            project.members.setdefault(name, []).extend(members)
-        project.trait_impls += empty.trait_impls
-        return scope
-
-    Project.burn_scope.func = shared
-
-
 def rust(data):
     from ckpt_tool.weights.models import load_model
     from ckpt_tool.weights.request import Crate
 
-    index_burn_once()
     (source := Path(scratch().name, "model.rs")).write_bytes(data)
     json.dumps(dict(load_model(Crate(str(source)), sample()).settings), allow_nan=False)
 

@@ -4,6 +4,7 @@ import json
 import re
 
 from ckpt_tool.burn.configs.catalogue import burn_types
+from ckpt_tool.burn.stub import groups
 from ckpt_tool.rust.interpreter.session import reading
 from ckpt_tool.rust.opening import open_session
 from ckpt_tool.serde.types import Known, SameAs, Struct, spelling
@@ -69,7 +70,9 @@ def holds(written, holders):
 def in_catalogue(burn):
     """What `ckpt` believes this release to declare."""
     with reading(str(CRATE)):
-        layers = open_session(str(CRATE), (), burn).project.burn_scope.crate.types
+        scope = open_session(str(CRATE), (), burn).project.burn_scope
+        assert all(group in scope.types for group in groups(burn))  # asking for each declares it
+    layers = scope.crate.types
     return of_layers(layers) | of_configs(burn_types(burn).values())
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ckpt_tool.burn.configs.catalogue import MINORS
-from ckpt_tool.burn.stub import stub_source
+from ckpt_tool.burn.stub import groups, stub_source
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.syntax import Origin, parse
@@ -20,7 +20,8 @@ def layer(folder, of, built, burn="0.22", items="", fit=None):
 
 @pytest.mark.parametrize("minor", MINORS)
 def test_the_catalogue_of_each_release_is_valid_syntax(minor):
-    assert not parse(stub_source(BurnVersion(0, minor)), Origin(None)).is_broken
+    burn = BurnVersion(0, minor)
+    assert not parse("".join(stub_source(group, burn) for group in groups(burn)), Origin(None)).is_broken
 
 
 @pytest.mark.parametrize(("burn", "first"), [("0.13", "x.group_norm.gamma"), ("0.14", "x.gamma")])

@@ -1,7 +1,6 @@
 """Attributes such as `#[derive(Module)]`, and which code `#[cfg]` leaves in."""
 
 import os
-import platform
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -111,7 +110,8 @@ def is_host_triple(triple: str) -> bool:
 @cache
 def _host() -> dict[str, str]:
     system = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform)
-    machine = platform.machine().lower()
+    # Importing `platform` for this would take longer than reading most crates' attributes.
+    machine = os.uname().machine if hasattr(os, "uname") else os.environ.get("PROCESSOR_ARCHITECTURE", "").lower()
     return {
         "target_family": "windows" if os.name == "nt" else "unix",
         "target_os": system,

@@ -6,23 +6,22 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from ckpt_tool.burn.judged_release import judged_as
-from ckpt_tool.burn.stub import stub_source
 from ckpt_tool.core.crate_release import CrateRelease
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.version import BurnVersion
-from ckpt_tool.rust.index import reach
+from ckpt_tool.rust.index import burn_crate, reach
 from ckpt_tool.rust.index.cargo.build_script import out_dir
 from ckpt_tool.rust.index.cargo.lock import lock_file
 from ckpt_tool.rust.index.cargo.package import Package, Packages
 from ckpt_tool.rust.index.cargo.release import release_of
 from ckpt_tool.rust.index.cargo.selection import Selection, check_features, selections_for
-from ckpt_tool.rust.index.declarations import declare, declare_file
+from ckpt_tool.rust.index.declarations import declare_file
 from ckpt_tool.rust.index.files import SourceFiles
 from ckpt_tool.rust.index.includes import included_file
 from ckpt_tool.rust.index.items import Alias, Constant, Crate, External, Function, Impl, Scope, TypeDef
 from ckpt_tool.rust.index.unread import Unread
-from ckpt_tool.rust.syntax import Node, Origin, parse
+from ckpt_tool.rust.syntax import Node
 
 _BURN_PARTS = (
     *("autodiff", "backend", "candle", "common", "cpu", "cubecl", "cubecl_fusion", "cuda", "dataset", "dispatch"),
@@ -76,10 +75,7 @@ class Project:
     @cached_property
     def burn_scope(self) -> Scope:
         """All of Burn's layers and configs, side by side."""
-        crate = Crate(self, None, frozenset(), None)
-        crate.root = Scope(crate, None, "burn")
-        declare(crate.root, parse(stub_source(self.burn), Origin(None)).children)
-        return crate.root
+        return burn_crate.burn_scope(self, self.burn)
 
     def own_types(self) -> list[TypeDef]:
         """Not those inside functions, which are indexed only if the function happens to be run."""

@@ -8,11 +8,12 @@ computes what the releases without the field computed, where that is not the def
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from ckpt_tool.burn import releases
+from ckpt_tool.core.lazy import LazyMapping
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde import types
 from ckpt_tool.serde.types import Default, Enum, Field, Known, SameAs, Struct, Type, Variant
@@ -33,26 +34,39 @@ def entries() -> Mapping[str, Entry]:
     """The tables of all the files, as they are written."""
     import tomllib
 
-    tables: dict[str, Entry] = {}
+    texts = _table_texts()
+    return LazyMapping(texts, lambda name: tomllib.loads(texts[name]))
+
+
+@cache
+def _table_texts() -> dict[str, str]:
+    """Parsing all the files would take longer than reading a model, which uses a few of their tables."""
+    texts: dict[str, str] = {}
     for file in sorted(Path(__file__).parent.glob("*.toml")):
-        tables |= tomllib.loads(file.read_text("utf-8"))
-    return tables
+        _, *pieces = re.split(r"^\[(\w+)\]$", file.read_text("utf-8"), flags=re.MULTILINE)
+        texts.update(zip(pieces[::2], pieces[1::2], strict=True))
+    return texts
 
 
 @cache
 def of_minor(minor: int) -> Catalogue:
     """Every config type of the series 0.`minor`, by name."""
-    present = {name: entry for name, entry in entries().items() if _is_in(entry, minor)}
-    # Types refer to one another, so all are made before any is filled.
-    made: dict[str, Struct | Enum] = {}
-    for name, entry in present.items():
-        made[name] = Enum(name, is_burns=True) if "variants" in entry else Struct(name, is_burns=True)
-    for name, config in made.items():
-        if isinstance(config, Struct):
-            config.fields = tuple(_field(item, made) for item in present[name]["fields"] if _is_in(item, minor))
-        else:
-            config.variants = tuple(_variant(item, made) for item in variants_of(name) if _is_in(item, minor))
-    return made
+    return LazyMapping(_table_texts(), partial(_empty_config, minor=minor), partial(_fill_config, minor=minor))
+
+
+def _empty_config(name: str, minor: int) -> Struct | Enum | None:
+    entry = entries()[name]
+    if not _is_in(entry, minor):
+        return None
+    return Enum(name, is_burns=True) if "variants" in entry else Struct(name, is_burns=True)
+
+
+def _fill_config(config: Struct | Enum, minor: int) -> None:
+    others = of_minor(minor)
+    if isinstance(config, Struct):
+        config.fields = tuple(_field(item, others) for item in entries()[config.name]["fields"] if _is_in(item, minor))
+    else:
+        config.variants = tuple(_variant(item, others) for item in variants_of(config.name) if _is_in(item, minor))
 
 
 def variants_of(enum: str) -> list[Entry]:
