@@ -1,16 +1,15 @@
 """How a saved config differs from another, or from its type, field by field."""
 
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ckpt_tool.burn.configs.problems import closest
 from ckpt_tool.core.names import join, leaf, parent, prefixes
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.serde.types import spelling
 from ckpt_tool.serde.values import JsonNode, is_variant, same
 from ckpt_tool.serde.verdict import Kind, Problem, keys_of, loads
 
-_SIMILAR = 0.7  # takes `hidden` for `hidden_size`, but not `num_heads` for `num_layers`
 _STATES: dict[Kind, Literal["missing", "unused", "changed"]] = {
     Kind.MISSING: "missing",
     Kind.IGNORED: "unused",
@@ -48,12 +47,6 @@ def against_type(node: JsonNode, problems: list[Problem], ignore: PatternSet) ->
 
 def _spelt(problem: Problem) -> JsonNode | None:
     return JsonNode(spelling(problem.expected)) if problem.expected else None
-
-
-def closest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that is near enough to be this field under another name."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    return next((by_lower[each] for each in get_close_matches(word.lower(), by_lower, 1, _SIMILAR)), None)
 
 
 def likely_renames(problems: list[Problem]) -> dict[str, str]:

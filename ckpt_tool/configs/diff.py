@@ -1,5 +1,6 @@
 """`ckpt diff` of a config, against its type or against another config."""
 
+from ckpt_tool.burn.configs.problems import untyped_findings
 from ckpt_tool.configs import findings as wording
 from ckpt_tool.configs.check import check_config
 from ckpt_tool.configs.comparing import compare_configs
@@ -26,7 +27,7 @@ def diff_configs(location: str, target: str, rules: RuleOptions, verdict: Verdic
     result = ConfigDiff(source=shown(location), target=shown(target), format="config", notes=reading.notes)
     result.pairs = compare_configs(ours.node, theirs.node, reading.ignored)
     differences = wording.difference_findings(result.pairs, ours.file, theirs.file)
-    flaws = [*wording.untyped_findings(ours), *wording.untyped_findings(theirs)]
+    flaws = [*untyped_findings(ours), *untyped_findings(theirs)]
     result.findings = [*reading.rule_findings, *as_warnings(flaws), *differences]
     result.differs = bool(differences)
     return result

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ckpt_tool.burn.configs.choosing import choose
+from ckpt_tool.burn.configs.problems import flaw_findings, problem_findings
 from ckpt_tool.burn.configs.recognising import find_sections
 from ckpt_tool.configs import findings as wording
 from ckpt_tool.configs.editing import apply_rules
@@ -64,8 +65,8 @@ class Reading(NamedTuple):
 
     def findings(self, problems: list[Problem]) -> list[Finding]:
         """Those of the rules, then those of the file in the order of its lines."""
-        found = wording.flaw_findings(self.document)
-        found += wording.problem_findings(problems, self.document.file, self.burn)
+        found = flaw_findings(self.document)
+        found += problem_findings(problems, self.document.file, self.burn)
         return [*self.rule_findings, *sorted(found, key=lambda finding: finding.line or 0)]
 
     def caveats(self, changes: list[Change]) -> list[Finding]:

@@ -1,5 +1,6 @@
 """`ckpt remap` of a config: apply the rules, then upgrade it to what today's type reads."""
 
+from ckpt_tool.burn.configs.problems import problem_findings
 from ckpt_tool.burn.configs.upgrade import upgrade
 from ckpt_tool.configs import findings as wording
 from ckpt_tool.configs.reading import ConfigRequest, Reading, read
@@ -64,7 +65,7 @@ def _still_wrong(reading: Reading, changes: list[Change], problems: list[Problem
     stranded = wording.stranded_values(changes, problems, file)
     told = {name for found in stranded for name in found.names}
     untold = [problem for problem in problems if problem.node.path not in told]
-    return [*wording.problem_findings(untold, file, reading.burn), *stranded, *reading.caveats(changes)]
+    return [*problem_findings(untold, file, reading.burn), *stranded, *reading.caveats(changes)]
 
 
 def _overridden(document: Document, problems: list[Problem]) -> list[Change]:

@@ -14,18 +14,22 @@ from ckpt_tool.serde.types import Enum, Struct
 
 
 class ConfigTypes(NamedTuple):
+    """The types of a crate that a config may have been saved from."""
+
     types: list[Struct | Enum]
     """Each type that derives `Config` or `Deserialize`. Those in the file or folder that was named come first."""
     release: CrateRelease | None
 
 
 def config_types(location: str, features: Iterable[str] = (), burn: BurnVersion | None = None) -> ConfigTypes:
+    """Read them from the source at `location`."""
     with reading(location):
         session = open_session(location, features, burn)
         return ConfigTypes(list(described_configs(session)), session.project.release)
 
 
 def described_configs(session: Session) -> dict[Struct | Enum, Type]:
+    """Each config type as serde sees it, with the Rust type that it describes."""
     project, describer = session.project, Describer(session)
     project.read_mentions(("Config", "Deserialize"))
     found: dict[Struct | Enum, Type] = {}

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.interpreter.session import Session
+from ckpt_tool.rust.serde import parsers, untyped, vocabularies  # noqa: F401 (plug-ins of the interpreter)
 
 _SESSIONS_KEPT = 4
 _sessions: dict[tuple[object, ...], Session] = {}

@@ -1,1 +1,1 @@
-"""JSON as serde reads it."""
+"""JSON, TOML and YAML as serde reads them."""

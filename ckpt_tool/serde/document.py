@@ -9,6 +9,7 @@ from ckpt_tool.core.errors import CkptError, VerdictError, over_limit
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.text import decode_text, detect_encoding
 from ckpt_tool.core.wording import did_you_mean, some
+from ckpt_tool.serde.formats import Format, parse_toml, parse_yaml
 from ckpt_tool.serde.syntax import Flaw, parse
 from ckpt_tool.serde.types import Json
 from ckpt_tool.serde.values import JsonNode, key_in
@@ -17,11 +18,16 @@ CONFIG_BYTES = 32 * limits.MIB
 
 
 class Document(NamedTuple):
+    """A config file that has been parsed."""
+
     file: str
     whole: Json
     section: str = ""
     """The dotted path after `#`."""
     flaws: tuple[Flaw, ...] = ()
+    format: Format = Format.JSON
+    is_large: bool = False
+    """It is data rather than a config, so it has no lines and is not judged."""
 
     @property
     def value(self) -> Json:
@@ -58,13 +64,17 @@ def split_location(location: str) -> tuple[str, str]:
     return (location, "") if "/" in section or os.sep in section else (file, section)
 
 
-def parse_config(raw: bytes, file: str, section: str = "") -> Document:
+def parse_config(raw: bytes, file: str, section: str = "", language: Format = Format.JSON) -> Document:
+    """Parse a file's bytes. JSON that serde_json refuses but that has one clear meaning is read, with its flaws."""
     if len(raw) > CONFIG_BYTES:
         raise over_limit(file, "the size of this config", None, CONFIG_BYTES)
     try:
         text = decode_text(raw, file)
     except CkptError as error:
         raise VerdictError(error.message, hint=error.hint, place=error.place, code=Code.INVALID_CONFIG) from None
+    if language is not Format.JSON:
+        value = parse_toml(text, file) if language is Format.TOML else parse_yaml(text, file)
+        return Document(file, value, section, format=language)
     value, flaws = parse(text, file)
     encoding = detect_encoding(raw)
     if encoding != "utf-8-sig":

@@ -48,6 +48,7 @@ class _Token(NamedTuple):
 
 
 def parse(text: str, file: str) -> tuple[Json, list[Flaw]]:
+    """The value, and the flaws that were read past. Raises `VerdictError` where the meaning is not clear."""
     parser = _Parser(text, file)
     value = parser.value(depth=1)
     if parser.next.text in (",", ";"):

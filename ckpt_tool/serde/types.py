@@ -14,12 +14,16 @@ Json: TypeAlias = Any
 
 @dataclass(frozen=True)
 class Int:
+    """An integer type, by its name in Rust."""
+
     name: str = "usize"
 
     @property
     def bounds(self) -> tuple[int, int]:
         bits = 64 if self.name.endswith("size") else int(self.name[1:])
-        return (0, 2**bits - 1) if self.name.startswith("u") else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+        if self.name.startswith("u"):
+            return 0, 2**bits - 1
+        return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Unknown:
 
 @dataclass(frozen=True)
 class Known:
+    """A default whose value is known."""
+
     value: Json
 
 
@@ -96,6 +102,8 @@ Default: TypeAlias = Known | SameAs | Unevaluated
 
 @dataclass(frozen=True)
 class Field:
+    """A field of a struct, with what its attributes say."""
+
     name: str
     """As Rust spells it, without `r#`."""
     type: "Type"
@@ -135,12 +143,12 @@ class Struct:
         return f"Struct({self.name})"
 
     def field(self, name: str) -> Field | None:
-        return next((each for each in self.fields if each.name == name), None)
+        return next((field for field in self.fields if field.name == name), None)
 
     @property
     def arguments(self) -> tuple[Field, ...]:
         """What the derived `new` takes."""
-        return tuple(each for each in self.fields if _group(each) == 0)
+        return tuple(field for field in self.fields if _group(field) == 0)
 
     @property
     def written(self) -> tuple[Field, ...]:
@@ -149,11 +157,16 @@ class Struct:
 
 
 def _group(field: Field) -> int:
-    return 2 if field.default is not None else 1 if isinstance(field.type, Option) else 0
+    """0 for a required field, 1 for an option, and 2 for a field with a default."""
+    if field.default is not None:
+        return 2
+    return 1 if isinstance(field.type, Option) else 0
 
 
 @dataclass(frozen=True)
 class Variant:
+    """A variant of an enum, with what its attributes say."""
+
     name: str
     payload: "Type | None" = None
     """None for `A`; the type for `A(T)`; a `Tuple` for `A(T, U)`; a `Struct` with `is_config=False` for `A { x }`."""
@@ -185,7 +198,7 @@ class Enum:
         return f"Enum({self.name})"
 
     def variant(self, name: str) -> Variant | None:
-        return next((each for each in self.variants if each.name == name), None)
+        return next((variant for variant in self.variants if variant.name == name), None)
 
 
 Type: TypeAlias = Int | Float | Plain | Option | Vec | Array | Tuple | Map | Struct | Enum | Unknown

@@ -19,6 +19,8 @@ class Repeat(NamedTuple):
 
 
 class Object(dict[str, Json]):
+    """A JSON object, with the line of each key."""
+
     def __init__(self, line: int | None = None) -> None:
         super().__init__()
         self.line = line
@@ -27,6 +29,8 @@ class Object(dict[str, Json]):
 
 
 class List(list[Json]):
+    """A JSON list, with the line of each item."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[int] = []
@@ -107,6 +111,7 @@ def refilled(like: list[Json], items: list[Json]) -> list[Json]:
 
 
 def copied(value: Json) -> Json:
+    """A deep copy that keeps the lines."""
     if isinstance(value, dict):
         made = emptied(value)
         made.update((key, copied(item)) for key, item in value.items())
@@ -115,6 +120,7 @@ def copied(value: Json) -> Json:
 
 
 def is_number(value: Json) -> bool:
+    """Whether it is an integer or a float. In Python, `True` is an integer too."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -144,6 +150,7 @@ def plain(value: Json) -> Json:
 
 
 def one_line(value: Json) -> str:
+    """The value as JSON on one line."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{one_line(key)}: {one_line(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
@@ -157,6 +164,7 @@ def one_line(value: Json) -> str:
 
 
 def brief(value: Json, most: int = 60) -> str:
+    """The value as JSON, cut to this many characters."""
     text = one_line(value)
     return text if len(text) <= most else text[: most - 1] + "…"
 
@@ -167,10 +175,10 @@ def pretty(value: Json, indent: str = "") -> str:
         return one_line(value)
     inner = indent + "  "
     if isinstance(value, dict):
-        rows, ends = [f"{inner}{one_line(key)}: {pretty(item, inner)}" for key, item in value.items()], "{}"
-    else:
-        rows, ends = [inner + pretty(item, inner) for item in value], "[]"
-    return ends[0] + "\n" + ",\n".join(rows) + "\n" + indent + ends[1]
+        rows = ",\n".join(f"{inner}{one_line(key)}: {pretty(item, inner)}" for key, item in value.items())
+        return f"{{\n{rows}\n{indent}}}"
+    rows = ",\n".join(inner + pretty(item, inner) for item in value)
+    return f"[\n{rows}\n{indent}]"
 
 
 def _float_text(value: float) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Kind(StrEnum):
+    """What a problem is."""
+
     MISSING = auto()
     WRONG_TYPE = auto()
     REPEATED = auto()
@@ -35,6 +37,8 @@ REFUSALS = frozenset({Kind.MISSING, Kind.WRONG_TYPE, Kind.REPEATED, Kind.DENIED,
 
 
 class Problem(NamedTuple):
+    """One thing that serde refuses, or reads in a way that may surprise."""
+
     kind: Kind
     node: JsonNode
     """For an absent field: its path, the line of its object, and that object."""
@@ -46,24 +50,24 @@ class Problem(NamedTuple):
 
 
 def judge(node: JsonNode, of: Type) -> list[Problem]:
+    """Everything that is wrong with the value, or worth knowing, when it is read as this type."""
     problems = list(_read(node, of))
     # NaN is a syntax error, so it counts even in a field that is skipped.
     told = {problem.node.path for problem in problems if problem.kind is Kind.UNREADABLE}
-    return problems + [
-        Problem(Kind.UNREADABLE, each) for each in node.walk() if _is_word(each.value) and each.path not in told
-    ]
+    untold = [part for part in node.walk() if _is_word(part.value) and part.path not in told]
+    return problems + [Problem(Kind.UNREADABLE, part) for part in untold]
 
 
 def judge_untyped(node: JsonNode) -> list[Problem]:
     """What is wrong whichever struct reads it."""
-    return [
-        problem
-        for each in node.walk()
-        for problem in ([Problem(Kind.UNREADABLE, each)] if _is_unreadable(each.value) else _repeats(each))
-    ]
+    problems = []
+    for part in node.walk():
+        problems += [Problem(Kind.UNREADABLE, part)] if _is_unreadable(part.value) else _repeats(part)
+    return problems
 
 
 def loads(value: Json, of: Type) -> bool:
+    """Whether serde reads the value as this type."""
     return not any(problem.kind in REFUSALS for problem in _read(JsonNode(value), of))
 
 
@@ -79,38 +83,52 @@ def keys_of(struct: Struct) -> dict[str, Field]:
 
 
 def variant_named(of: Enum, name: Json) -> Variant | None:
-    named = (each for each in of.variants if name == each.key or name in each.aliases)
-    return next(named, None) or next((each for each in of.variants if each.is_other and isinstance(name, str)), None)
+    """The variant that serde takes for this name."""
+    for variant in of.variants:
+        if name == variant.key or name in variant.aliases:
+            return variant
+    others = (variant for variant in of.variants if variant.is_other)
+    return next(others, None) if isinstance(name, str) else None
 
 
-def _read(node: JsonNode, of: Type) -> Iterator[Problem]:
+def _read(node: JsonNode, of: Type) -> Iterable[Problem]:
     value = node.value
     match of:
         case types.Unknown():
-            yield Problem(Kind.UNCHECKED, node, of)
+            return [Problem(Kind.UNCHECKED, node, of)]
         case _ if _is_unreadable(value):
-            yield Problem(Kind.UNREADABLE, node)
+            return [Problem(Kind.UNREADABLE, node)]
         case types.Plain("Value"):
-            yield from (Problem(Kind.UNREADABLE, each) for each in node.walk() if _is_unreadable(each.value))
+            return [Problem(Kind.UNREADABLE, part) for part in node.walk() if _is_unreadable(part.value)]
         case types.Option(item):
-            yield from () if value is None else _read(node, item)
-        case types.Float(name) if is_number(value):
-            if name == "f32" and abs(value) >= _F32_OVERFLOW:
-                yield Problem(Kind.BECOMES_INFINITE, node, of)
-        case types.Vec() | types.Array() | types.Tuple() if (items := item_types(of, value)) is not None:
-            for index, item in enumerate(items):
-                yield from _read(node.child(index), item)
-        case types.Map() if isinstance(value, dict):
-            yield from _read_map(node, of)
-        case Struct() if isinstance(value, dict):
-            yield from _read_struct(node, of)
-        case Struct() if isinstance(value, list) and _takes_list(of, len(value)):
-            for index, field in enumerate(of.written[: len(value)]):
-                yield from _read_field(node.child(index), of, field)
+            return [] if value is None else _read(node, item)
         case Enum():
-            yield from _read_enum(node, of)
-        case _ if not _is_scalar(value, of):
-            yield Problem(Kind.WRONG_TYPE, node, of)
+            return _read_enum(node, of)
+        case types.Map() if isinstance(value, dict):
+            return _read_map(node, of)
+        case Struct() if isinstance(value, dict):
+            return _read_struct(node, of)
+    return _read_list(node, of) if isinstance(value, list) else _read_scalar(node, of)
+
+
+def _read_list(node: JsonNode, of: Type) -> Iterator[Problem]:
+    if isinstance(of, Struct) and _takes_list(of, len(node.value)):
+        for index, field in enumerate(of.written[: len(node.value)]):
+            yield from _read_field(node.child(index), of, field)
+        return
+    items = item_types(of, node.value) if isinstance(of, types.Vec | types.Array | types.Tuple) else None
+    if items is None:
+        yield Problem(Kind.WRONG_TYPE, node, of)
+    for index, item in enumerate(items or ()):
+        yield from _read(node.child(index), item)
+
+
+def _read_scalar(node: JsonNode, of: Type) -> Iterator[Problem]:
+    if isinstance(of, types.Float) and is_number(node.value):
+        if of.name == "f32" and abs(node.value) >= _F32_OVERFLOW:
+            yield Problem(Kind.BECOMES_INFINITE, node, of)
+    elif not _is_scalar(node.value, of):
+        yield Problem(Kind.WRONG_TYPE, node, of)
 
 
 def item_types(of: types.Vec | types.Array | types.Tuple, value: Json) -> list[Type] | None:
@@ -136,6 +154,7 @@ def _is_scalar(value: Json, of: Type) -> bool:
 
 
 def _is_word(value: Json) -> bool:
+    """Whether it is spelt `NaN` or `inf`, as against a number that is too large."""
     return isinstance(value, float) and not math.isfinite(value) and not getattr(value, "text", "")[-1:].isdigit()
 
 
@@ -208,8 +227,11 @@ def _read_rest(node: JsonNode, struct: Struct, keys: list[str], absent: tuple[st
         else:
             unknown = types.Unknown(types.spelling(field.type), "it is flattened into its parent", field.place)
             yield Problem(Kind.UNCHECKED, node._replace(path=join(node.path, field.name)), unknown, struct, field)
-    for key in () if takers else keys:
-        kind = Kind.UNREADABLE if _is_unreadable(key) else Kind.DENIED if struct.denies_unknown else Kind.IGNORED
+    if takers:
+        return
+    usual = Kind.DENIED if struct.denies_unknown else Kind.IGNORED
+    for key in keys:
+        kind = Kind.UNREADABLE if _is_unreadable(key) else usual
         yield Problem(kind, node.child(key), owner=struct, absent=absent)
 
 
@@ -227,7 +249,7 @@ def _only(value: dict[str, Json], keys: list[str]) -> Object:
 
 def _read_enum(node: JsonNode, of: Enum) -> Iterator[Problem]:
     if of.untagged:
-        tries = [list(_read(node, each.payload or types.Plain("()"))) for each in of.variants]
+        tries = [list(_read(node, variant.payload or types.Plain("()"))) for variant in of.variants]
         fitting = (tried for tried in tries if not any(problem.kind in REFUSALS for problem in tried))
         yield from next(fitting, [Problem(Kind.WRONG_TYPE, node, of)])
     elif of.tag is not None:
@@ -247,7 +269,7 @@ def _read_tagged(node: JsonNode, of: Enum, tag: str) -> Iterator[Problem]:
     def missing(key: str, expected: Type) -> Problem:
         return Problem(Kind.MISSING, node._replace(path=join(node.path, key)), expected)
 
-    names = Enum(of.name, tuple(Variant(each.key) for each in of.variants), of.place)
+    names = Enum(of.name, tuple(Variant(variant.key) for variant in of.variants), of.place)
     if not isinstance(node.value, dict):
         yield Problem(Kind.WRONG_TYPE, node, of)
     elif tag not in node.value:

@@ -2,7 +2,7 @@ import pytest
 
 from ckpt_tool.burn.configs.catalogue import burn_types
 from ckpt_tool.burn.configs.choosing import choose
-from ckpt_tool.configs.findings import problem_findings
+from ckpt_tool.burn.configs.problems import problem_findings
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.version import NEWEST
 from ckpt_tool.serde import types

@@ -62,6 +62,11 @@ def choose(value: Json, own: Sequence[ConfigType], burn: BurnVersion, name: str 
     raise CkptError("no config type in the source has most of this file's fields", hint=_how_to_choose(ranked))
 
 
+def is_likely(value: Json, of: ConfigType) -> bool:
+    """Whether the type has enough of the value's fields for the value to be meant for it."""
+    return _score(_overlap(value, of)) >= _LIKELY
+
+
 def _ranked(value: Json, candidates: Iterable[ConfigType]) -> list[_Scored]:
     scored = [_Scored(_score(_overlap(value, candidate)), candidate) for candidate in candidates]
     return sorted(scored, key=lambda candidate: -candidate.score)

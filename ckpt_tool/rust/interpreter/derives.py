@@ -1,6 +1,6 @@
 """What `#[derive(Config)]`, `#[derive(Default)]` and `#[derive(new)]` write, and the conversions of `From`."""
 
-from ckpt_tool.core.schema import ReasonKind, UnknownReason
+from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.items import Field, Function, TypeDef
 from ckpt_tool.rust.index.names import INTEGER_TYPES
 from ckpt_tool.rust.index.types import ANY, Type, TypeReader
@@ -25,7 +25,6 @@ from ckpt_tool.rust.interpreter.values import (
     Unknown,
     Value,
     float_literal,
-    ok,
     some,
     type_of,
 )
@@ -88,10 +87,6 @@ def derived_function(frame: Frame, node: Node, of: Type, name: str, arguments: l
         return default(frame, node, of)
     if not isinstance(definition, TypeDef):
         return None
-    if name in ("load", "load_binary") and "Config" in definition.derives:
-        supplied = frame.run.watcher.supplies(frame, of, None)
-        reason = UnknownReason(f"{node.excerpt()} reads a file", node.place, CONFIG_HINT, ReasonKind.CONFIG_FILE)
-        return ok(supplied or Unknown(reason, of))
     if name != "new" or definition.is_enum or not definition.derives & {"Config", "new"}:
         return None
     required = config_arguments(frame.types, of)

@@ -9,6 +9,7 @@ from ckpt_tool.rust.index.items import Constant, Function, Scope
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.index.types import ANY, Generics, Type, TypeReader
 from ckpt_tool.rust.interpreter.coercion import coerce
+from ckpt_tool.rust.interpreter.inputs import ProgramInputs
 from ckpt_tool.rust.interpreter.machine import Machine, OutOfSteps
 from ckpt_tool.rust.interpreter.parts import opened
 from ckpt_tool.rust.interpreter.values import Cell, Record, Ref, Unknown, Value
@@ -84,6 +85,7 @@ class Run:
     machine: Machine
     memory: Memory
     watcher: Watcher
+    inputs: ProgramInputs
     too_deep: set[Function] = field(default_factory=set)
     calls: list[Function] = field(default_factory=list)
     doubts_at_call: list[int] = field(default_factory=list)

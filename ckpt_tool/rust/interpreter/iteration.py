@@ -28,6 +28,7 @@ from ckpt_tool.rust.interpreter.values import (
 from ckpt_tool.rust.syntax import Node
 
 _STEPS_WITHOUT_A_LAYER = 20_000
+_TOO_MANY_ROUNDS = f"runs too long to follow: over {LONGEST_LIST:,} rounds"
 
 Sequence = Items | Many
 
@@ -48,7 +49,8 @@ class LoopBudget:
             self._modules, self._steps = machine.modules_built, machine.steps_left
         if self._rounds <= LONGEST_LIST and self._steps - machine.steps_left < _STEPS_WITHOUT_A_LAYER:
             return None
-        return self._frame.unknown(self._node, "runs too long to follow").doubt
+        limit = f"{LONGEST_LIST:,} rounds" if self._rounds > LONGEST_LIST else f"{_STEPS_WITHOUT_A_LAYER:,} steps"
+        return self._frame.unknown(self._node, f"runs too long to follow: over {limit}").doubt
 
 
 def is_iterator(value: Value) -> bool:
@@ -116,7 +118,7 @@ def _counted(frame: Frame, node: Node, numbers: Range) -> Sequence:
         return Many(unknown.of(USIZE), unknown, "iterator")
     count = max(0, -((start - stop) // step))
     if count > LONGEST_LIST:
-        return Many(frame.unknown(node, "runs too long to follow", USIZE), count, "iterator")
+        return Many(frame.unknown(node, _TOO_MANY_ROUNDS, USIZE), count, "iterator")
     frame.machine.spend(count // 16)
     name = type_of(stop).head or type_of(start).head
     return Items(tuple(integer(number, name) for number in range(start, stop, step)), "iterator")
@@ -137,7 +139,7 @@ def visit(frame: Frame, node: Node, items: Sequence, action: Callable[[Value], V
             return Items(tuple(results), "iterator", items.effects)
     else:
         item = items.item
-        why = items.length if isinstance(items.length, Unknown) else frame.unknown(node, "runs too long to follow")
+        why = items.length if isinstance(items.length, Unknown) else frame.unknown(node, _TOO_MANY_ROUNDS)
         doubt = why.doubt
 
     def once() -> Value:

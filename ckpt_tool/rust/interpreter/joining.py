@@ -11,6 +11,7 @@ from ckpt_tool.rust.interpreter.values import (
     Cell,
     Closure,
     Cycle,
+    FileContent,
     Float,
     Items,
     Many,
@@ -64,6 +65,9 @@ class Joiner:
             return self._tensors(a, b)
         if isinstance(a, str | Text) and isinstance(b, str | Text):
             return common_end(a, b, self.doubt, type_of(a))
+        if isinstance(a, FileContent) and isinstance(b, FileContent):
+            path = self.join(a.path, b.path)
+            return a if path is a.path else a._replace(path=path, is_embedded=a.is_embedded or b.is_embedded)
         self.lost += [a, b]
         if isinstance(a, Unknown) and a.finish is None:
             return a

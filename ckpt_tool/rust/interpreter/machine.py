@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import TypeReader
+from ckpt_tool.rust.interpreter.inputs import FileRead
 from ckpt_tool.rust.interpreter.joining import Joiner, refs_in
 from ckpt_tool.rust.interpreter.parts import part_of, with_part
 from ckpt_tool.rust.interpreter.values import UNIT, Cell, Record, Ref, Unknown, Value, type_of
@@ -57,6 +58,8 @@ class Machine:
         self.modules_built = 0
         self.open_forks = 0
         self.expansions = 0
+        self.reads: tuple[FileRead, ...] = ()
+        """The files whose content has been used on the way here."""
 
     @property
     def undecided_branches(self) -> int:
@@ -74,6 +77,11 @@ class Machine:
         total = self.steps_left + self.steps_held_back
         self.steps_left = total if leaving is None else min(self.steps_left, leaving)
         self.steps_held_back = total - self.steps_left
+
+    def note_read(self, read: FileRead) -> None:
+        """The content of this file is being used."""
+        if read not in self.reads:
+            self.reads += (read,)
 
     def new_cell(self, value: Value) -> Cell:
         """A mutable variable that lasts for the run."""
@@ -134,10 +142,12 @@ class Machine:
     def fork(self, doubt: UnknownReason, *branches: Branch) -> Value:
         """Exactly one of these branches happens, but which is not known."""
         before = self.heap
+        reads_before = all_reads = self.reads
         ends = []
         stop = Leave("stop", Unknown(doubt))
         for branch in branches:
             self.heap = dict(before)
+            self.reads = reads_before
             self.spend(2 + len(before) // 16)
             self.open_forks += 1
             try:
@@ -145,6 +155,8 @@ class Machine:
             except Leave as leave:
                 self._set_aside(leave, doubt)
             self.open_forks -= 1
+            all_reads += self.reads[len(reads_before) :]
+        self.reads = all_reads
         if not ends:
             raise stop
         return self._merge(ends, doubt)

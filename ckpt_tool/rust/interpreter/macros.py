@@ -124,7 +124,9 @@ def _users_macro(frame: Frame, node: Node, definitions: list[Node], expected: Ty
     """Of several with one name, the one in the same file is meant, if there is just one."""
     machine = frame.machine
     nearby = [definition for definition in definitions if definition.origin.file == node.origin.file] or definitions
-    if len(nearby) > 1 or machine.expansions >= _DEEPEST_EXPANSION or not _can_be_pasted(frame, nearby[0]):
+    if machine.expansions >= _DEEPEST_EXPANSION:
+        return _opaque(frame, node, definitions, f"is over {_DEEPEST_EXPANSION} macros deep")
+    if len(nearby) > 1 or not _can_be_pasted(frame, nearby[0]):
         return _opaque(frame, node, definitions)
     if node.memo is None and (text := expand(_rules_of(nearby[0]), tokenize(_inside(node)))) is not None:
         machine.spend(len(text) // 4)
@@ -155,8 +157,8 @@ def _can_be_pasted(frame: Frame, definition: Node) -> bool:
     return not declares and not is_shadowed
 
 
-def _opaque(frame: Frame, node: Node, definitions: list[Node]) -> Value:
-    unknown = frame.unknown(node, "is a macro, which is not expanded")
+def _opaque(frame: Frame, node: Node, definitions: list[Node], why: str = "is a macro, which is not expanded") -> Value:
+    unknown = frame.unknown(node, why)
     words = [word for source in (node, *definitions) for word in flat(tokenize(source.text))]
     names = set(words) | {f"{definition.name}!{word}" for definition in definitions for word in words}
     frame.machine.forget(frame.mentioned(names), unknown.doubt)

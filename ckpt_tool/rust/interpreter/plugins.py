@@ -3,6 +3,7 @@
 from ckpt_tool.rust.interpreter import blocks, calls, closures, expressions, loops, macros
 from ckpt_tool.rust.interpreter.library import (
     basics,
+    clap,
     consumers,
     creation,
     files,
@@ -23,4 +24,5 @@ from ckpt_tool.rust.interpreter.library import (
 SYNTAX = (blocks, calls, closures, expressions, loops, macros)
 RUST = (basics, scalars, strings, formatting, paths, files, options, lists, slices, maps)
 ITERATORS = (iterators, pipelines, consumers)
+OTHER_CRATES = (clap,)
 BURN = (creation, tensors, modules)

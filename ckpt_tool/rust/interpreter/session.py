@@ -12,6 +12,7 @@ from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.index.types import Generics, TypeReader
 from ckpt_tool.rust.interpreter import plugins  # noqa: F401
 from ckpt_tool.rust.interpreter.frame import Frame, Memory, Run, Watcher
+from ckpt_tool.rust.interpreter.inputs import ProgramInputs
 from ckpt_tool.rust.interpreter.machine import Leave, Machine, OutOfSteps
 from ckpt_tool.rust.interpreter.values import Unknown, Value
 from ckpt_tool.rust.syntax import Malformed, Node
@@ -28,13 +29,19 @@ class Session:
         self.project = project
         self.types = TypeReader(self._length)
         self.steps_taken = 0
+        self.inputs = ProgramInputs()
         self._memory = Memory()
+
+    def use(self, inputs: ProgramInputs) -> None:
+        """Take the program to run with these files, from now on."""
+        self.inputs = inputs
 
     def run(self, action: Callable[[Frame], Value], watcher: Watcher | None = None, steps: int = STEPS) -> Value:
         """Whatever happens in `action`, this returns. Its result is unknown if it panics or takes too long."""
         machine = Machine(self.types)
         machine.steps_left = steps
-        frame = Frame(Run(self.project, machine, self._memory, watcher or Watcher()), self.project.burn_scope, {})
+        run = Run(self.project, machine, self._memory, watcher or Watcher(), self.inputs)
+        frame = Frame(run, self.project.burn_scope, {})
         try:
             return machine.plain(machine.catch(lambda leave: leave.kind == "return", lambda: action(frame)))
         except Leave as leave:

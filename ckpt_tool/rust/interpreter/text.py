@@ -32,13 +32,13 @@ def concatenated(pieces: Iterable[Piece], of: Type = STRING) -> str | Text | Unk
         elif piece != "":
             merged.append(piece)
     known = [piece for piece in merged if isinstance(piece, str)]
-    if len(merged) > _MOST_PIECES or sum(map(len, known)) > LONGEST_STRING:
-        return Unknown(UnknownReason("a string is too long to follow"), of)
+    if sum(map(len, known)) > LONGEST_STRING:
+        return Unknown(UnknownReason(f"a string is over {LONGEST_STRING:,} characters long"), of)
     if len(known) == len(merged):
         whole = "".join(known)
         return PathString(whole) if of == PATH else whole
-    if len(merged) == 1 and isinstance(merged[0], Unknown):
-        return merged[0].of(of)
+    if len(merged) == 1 or len(merged) > _MOST_PIECES:
+        return next(piece.of(of) for piece in merged if isinstance(piece, Unknown))
     return Text(tuple(merged), of)
 
 

@@ -10,6 +10,7 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.syntax import Node
+from ckpt_tool.serde.document import Document
 from ckpt_tool.serde.values import JsonNode
 
 MAP_TYPES = ("HashMap", "BTreeMap", "HashSet", "BTreeSet")
@@ -60,8 +61,7 @@ class Text:
         return next(piece.doubt for piece in self.pieces if isinstance(piece, Unknown))
 
 
-@dataclass(slots=True, eq=False)
-class FileContent:
+class FileContent(NamedTuple):
     """The bytes or the text of a file, or a reader of it. The file is opened only when something needs its content."""
 
     path: "Value"
@@ -69,6 +69,8 @@ class FileContent:
     """Where the program reads it."""
     is_embedded: bool = False
     """By `include_str!` or `include_bytes!`. The path is then absolute."""
+    is_reader: bool = False
+    """An open file, whose `lines` are each a `Result`."""
 
 
 class Float(NamedTuple):
@@ -133,12 +135,11 @@ class StringIndex(NamedTuple):
     text: str
 
 
-@dataclass(slots=True, eq=False)
-class Untyped:
+class Untyped(NamedTuple):
     """Part of a file that was read with no struct for it, such as a `serde_json::Value`."""
 
     node: JsonNode
-    file: str
+    document: Document
     type: Type
 
     def child(self, key: "Value") -> "Untyped | None":
@@ -149,7 +150,7 @@ class Untyped:
         json = self.node.value
         in_object = isinstance(json, dict) and index in json
         in_list = isinstance(json, list) and isinstance(index, int) and 0 <= index < len(json)
-        return Untyped(self.node.child(index) if in_object or in_list else JsonNode(None), self.file, self.type)
+        return self._replace(node=self.node.child(index) if in_object or in_list else JsonNode(None))
 
 
 @dataclass(slots=True, eq=False)

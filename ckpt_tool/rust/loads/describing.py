@@ -214,10 +214,14 @@ def _file(call: Call, load: Load, options: Record) -> LoadedFile:
     given = options.fields["file"]
     is_bytes = isinstance(given, FileContent) or (load.recorder is not None and load.recorder.name in TAKE_BYTES)
     path = given.path if isinstance(given, FileContent) else given
+    by_default = call.frame.run.inputs.default_path(path)
     if not is_bytes and load.reader is not Reader.BY_HAND:
         path = _with_loaders_extension(call, load, options, path)
-    why_unknown = None if isinstance(path, str) else call.frame.doubt(path, call.node)
-    return LoadedFile(spelling(path), why_unknown)
+        by_default = _with_loaders_extension(call, load, options, by_default)
+    if isinstance(path, str):
+        return LoadedFile(spelling(path))
+    default = str(by_default) if isinstance(by_default, str) else None
+    return LoadedFile(spelling(path), call.frame.doubt(path, call.node), by_default=default)
 
 
 def _with_loaders_extension(call: Call, load: Load, options: Record, path: Value) -> Value:

@@ -26,6 +26,8 @@ class LoadedFile(NamedTuple):
     """Set unless the whole path is known."""
     folders: tuple[Path, ...] = ()
     """Where the program may be run, which is where a relative path starts."""
+    by_default: str | None = None
+    """The path when the command line leaves its arguments out."""
 
     def is_in_project(self, file: Path) -> bool:
         """Whether the file lies in the package or its workspace."""
@@ -33,10 +35,11 @@ class LoadedFile(NamedTuple):
         return any(real.is_relative_to(os.path.realpath(folder)) for folder in self.folders)
 
     def on_disk(self) -> Path | None:
-        """The file, if its path is known and it is there."""
-        if self.path is None or self.why_unknown:
+        """The file, if its path is known or has a default, and it is there."""
+        path = self.by_default if self.why_unknown else self.path
+        if path is None:
             return None
-        places = (folder / self.path for folder in self.folders)
+        places = (folder / path for folder in self.folders)
         return next((place for place in places if os.path.isfile(place)), None)
 
     def naming(self, checkpoint: str) -> Naming:

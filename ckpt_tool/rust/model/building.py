@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.schema import ReasonKind, UnknownReason, covers, doubts, is_settled
 from ckpt_tool.core.wording import command, some
 from ckpt_tool.rust.index.items import Function, TypeDef
@@ -53,18 +54,29 @@ class Builder:
     def survey(self, root: TypeDef) -> Survey:
         """It is made when it is first needed."""
         if root not in self._surveys:
-            saved = None
-            if self.request.config and self._takes_values(root):
-                wanted = config_types_of(self.session, constructors_of(self.session, root))
-                saved = read_saved(self.session, self.request.config, self.request.config_type, wanted)
-            self._surveys[root] = Survey(self.session, root, saved)
+            self._surveys[root] = self._new_survey(root)
         return self._surveys[root]
+
+    def _new_survey(self, root: TypeDef) -> Survey:
+        session, config = self.session, self.request.config
+        if config is None or not self._takes_values(root):
+            return Survey(session, root, None)
+        wanted = config_types_of(session, constructors_of(session, root))
+        try:
+            saved = read_saved(session, config, self.request.config_type, wanted)
+        except CkptError:
+            # The program may read the file with no struct for it.
+            survey = Survey(session, root, None)
+            if self.request.config_type or not any(candidate.uses_config for candidate in survey.candidates):
+                raise
+            return survey
+        return Survey(session, root, saved)
 
     def of_root(self, root: TypeDef) -> list[Candidate]:
         """The ways in which the crate builds this module."""
         survey = self.survey(root)
         if survey.candidates:
-            return [part for candidate in survey.candidates for part in split(candidate)]
+            return [part for candidate in survey.candidates for part in split(candidate, self.session.inputs)]
         doubt = UnknownReason(f"no function that builds {root.name} was found", root.node.place)
         return [candidate_of(self.session, root, survey.failure or Unknown(doubt))]
 
@@ -80,11 +92,13 @@ class Builder:
             others = [candidate for candidate in self.of_root(root) if covers(loaded.schema, candidate.schema)]
         else:
             others = []
-        return [other._replace(load=loaded.load, file=loaded.file) for other in others] or [loaded]
+        refused = () if self.request.config else tuple(read for read in loaded.reads if read.refusals)
+        others = [other._replace(load=loaded.load, file=loaded.file, reads=other.reads + refused) for other in others]
+        return others or [loaded]
 
     def _leaves_sizes_to_other_code(self, root: TypeDef, loaded: Candidate) -> bool:
         kinds = {reason.kind for reason in doubts(loaded.schema)}
-        if not kinds or loaded.decisions:
+        if not kinds or loaded.decisions or loaded.defaults:
             return False
         return kinds <= _LEFT_TO_OTHER_CODE or reads_own_config(loaded, functions_near(self.session, root))
 
@@ -101,7 +115,7 @@ class Builder:
                 wanted |= config_types_of(session, constructors_of(session, module))
             saved = read_saved(session, config, self.request.config_type, wanted)
         root, value = evaluate_init(session, expression, root, saved, wanted)
-        candidate = candidate_of(session, root, value)._replace(uses_config=saved is not None)
+        candidate = candidate_of(session, root, value)._replace(reads=(saved.read,) if saved else ())
         return Built(root, candidate, [candidate], [candidate])
 
     def fit(self, candidate: Candidate) -> Fit:
@@ -181,7 +195,7 @@ def notes_on_values(built: Built) -> list[str]:
         also = f"It is also built as {_labels(others, 2)}; --init says which."
         return [f"{taken}, which fits the checkpoint best. {also}"]
     has_values = any(candidate.place or candidate.is_preset for candidate in best)
-    if not has_values or chosen.uses_config or chosen.is_vague:
+    if not has_values or (chosen.reads and not chosen.defaults) or chosen.is_vague:
         return []
     return [f"{taken}. --config or --init gives other values."]
 

@@ -8,6 +8,7 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema, UnknownReason, covers, doubts, is_settled, leaves
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.interpreter.inputs import FileRead, Found
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.interpreter.values import OneOf, Record, Unknown, Value
 from ckpt_tool.rust.loads.files import LoadedFile
@@ -30,7 +31,8 @@ class Candidate(NamedTuple):
     place: Place | None = None
     """Otherwise, where the program builds it."""
     is_preset: bool = False
-    uses_config: bool = False
+    reads: tuple[FileRead, ...] = ()
+    """The files that the program had read when it built this, with the one from --config."""
     follows_load: bool = False
     """It was built in a run that had loaded weights into this module, as for fine-tuning."""
     load: Load | None = None
@@ -48,6 +50,11 @@ class Candidate(NamedTuple):
     """The command-line arguments that it takes at their defaults."""
     is_fallback: bool = False
     """It leaves open what other candidates settle, and counts only if none of those fits."""
+
+    @property
+    def uses_config(self) -> bool:
+        """Whether it was built with the file from --config."""
+        return any(read.found is Found.GIVEN for read in self.reads)
 
     @property
     def is_blank(self) -> bool:

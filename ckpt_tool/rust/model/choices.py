@@ -1,17 +1,25 @@
 """Turns a candidate whose sizes depend on a run-time choice into one candidate for each answer.
 
 For `let width = if large { 16 } else { 8 }`, the interpreter takes both branches and gives an unknown width, whose
-reason names the `if`. The function is then run again, once with each branch.
+reason names the `if`. The function is then run again, once with each branch. A size that comes from a
+command-line argument is tried with that argument's default in the same way.
 """
 
-from ckpt_tool.core.schema import Choice
+from collections.abc import Callable
+from functools import partial
+
+from ckpt_tool.core.schema import Choice, doubts
+from ckpt_tool.rust.interpreter.inputs import ArgumentKey, ProgramInputs, argument_key
 from ckpt_tool.rust.model.candidates import Candidate, distinct
 from ckpt_tool.rust.model.watching import YES_OR_NO, Decision, Question
 
 _MOST_CANDIDATES = 32
+_MOST_DEFAULTS = 24
+
+_Rerun = Callable[[tuple[Decision, ...]], list[Candidate]]
 
 
-def split(candidate: Candidate) -> list[Candidate]:
+def split(candidate: Candidate, inputs: ProgramInputs) -> list[Candidate]:
     """The candidate itself if no choice bears on it, or if there are too many."""
     done: list[Candidate] = []
     waiting = [candidate]
@@ -20,13 +28,42 @@ def split(candidate: Candidate) -> list[Candidate]:
             return [candidate]
         current = waiting.pop(0)
         choice = _next_choice(current)
-        answers = _answers(current, choice) if choice else []
+        answers = _answers(current, choice) if choice else _with_defaults(current, inputs)
         waiting += answers
         if not answers:
             done.append(current)
-        elif current.questions and choice in current.questions.repeated:
+        elif _may_be_none_of_its_answers(current, choice):
             done.append(current._replace(is_fallback=True))
     return distinct(sorted(done, key=lambda found: found.is_fallback))
+
+
+def _may_be_none_of_its_answers(candidate: Candidate, choice: Choice | None) -> bool:
+    """The user may give other arguments than the defaults, and a question that is asked twice may get two answers."""
+    if choice is None:
+        return not candidate.defaults
+    return candidate.questions is not None and choice in candidate.questions.repeated
+
+
+def _with_defaults(candidate: Candidate, inputs: ProgramInputs) -> list[Candidate]:
+    """Built again, with the defaults of the arguments that leave it open."""
+    reasons = list(doubts(candidate.schema))
+    if candidate.load:
+        reasons += [option.why for option in candidate.load.unknown]
+    known = [key for key in dict.fromkeys(map(argument_key, reasons)) if key in inputs.defaults]
+    blamed = [key for key in known if inputs.defaults[key].spelling not in candidate.defaults]
+    if not blamed or candidate.rerun is None or len(candidate.defaults) >= _MOST_DEFAULTS:
+        return []
+    return _rerun_with_defaults(candidate.rerun, inputs, blamed, candidate.decisions)
+
+
+def _rerun_with_defaults(
+    rerun: _Rerun, inputs: ProgramInputs, arguments: list[ArgumentKey], decisions: tuple[Decision, ...]
+) -> list[Candidate]:
+    with inputs.taking_defaults(arguments):
+        candidates = rerun(decisions)
+    again = partial(_rerun_with_defaults, rerun, inputs, arguments)
+    spellings = tuple(inputs.defaults[argument].spelling for argument in arguments)
+    return [candidate._replace(rerun=again, defaults=candidate.defaults + spellings) for candidate in candidates]
 
 
 def _next_choice(candidate: Candidate) -> Choice | None:

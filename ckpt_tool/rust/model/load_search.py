@@ -39,7 +39,7 @@ class LoadSearch:
         self._by_hand = hand_written_loaders(self._functions)
         self._loaders: set[Function] = set()
         self._found: dict[Function, list[tuple[SeenLoad, Candidate]]] = {}
-        self._reruns: dict[tuple[Function, tuple[Decision, ...]], LoadTracer] = {}
+        self._reruns: dict[tuple[object, ...], LoadTracer] = {}
         self.changed_after_loading: list[Candidate] = []
         """What the program goes on to make of a model that it has loaded, as for fine-tuning."""
         starts = [function for function in self._functions if _has_loading_call(function)]
@@ -82,16 +82,18 @@ class LoadSearch:
         return [(seen, self._candidate(function, tracer, seen)) for seen in tracer.loads]
 
     def _rerun(self, function: Function, node: Node, decisions: tuple[Decision, ...]) -> list[Candidate]:
-        if (function, decisions) not in self._reruns:
-            self._reruns[function, decisions] = LoadTracer(self._loaders, decisions)
-            self._reruns[function, decisions].run(self._session, function, STEPS)
-        tracer = self._reruns[function, decisions]
+        key = function, decisions, self._session.inputs.defaults_taken
+        if key not in self._reruns:
+            self._reruns[key] = LoadTracer(self._loaders, decisions)
+            self._reruns[key].run(self._session, function, STEPS)
+        tracer = self._reruns[key]
         return [self._candidate(function, tracer, seen) for seen in tracer.loads if seen.node is node and seen.load]
 
     def _candidate(self, function: Function, tracer: LoadTracer, seen: SeenLoad) -> Candidate:
         return self._model(seen.model)._replace(
             place=seen.node.place if len(seen.calls) <= 1 else function.node.place,
             load=seen.load,
+            reads=seen.reads,
             call_node=seen.node,
             file=seen.file._replace(folders=self._working_folders(function)),
             constructions=tracer.constructions_of(seen.model),
@@ -121,7 +123,7 @@ class LoadSearch:
         for function, found in self._found.items():
             for seen, candidate in found:
                 # An example shows one use of a library's loader. It stands for all if its sizes come from a file.
-                if not function.scope.crate.is_example or self._is_built_from_a_file(candidate):
+                if not function.scope.crate.is_example or candidate.reads:
                     superseded |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
         live, dead = [], []
         for function, found in self._found.items():
@@ -130,10 +132,8 @@ class LoadSearch:
                 dead += kept
             else:
                 live += kept
-        return distinct([part for candidate in distinct(live or dead) for part in split(candidate)])
-
-    def _is_built_from_a_file(self, candidate: Candidate) -> bool:
-        return False
+        inputs = self._session.inputs
+        return distinct([part for candidate in distinct(live or dead) for part in split(candidate, inputs)])
 
     def _unreached(self, starts: list[Function]) -> list[Candidate]:
         """A store in code that could not be followed, such as a macro's, is a load of which nothing is known."""

@@ -8,6 +8,7 @@ from ckpt_tool.rust.index.items import Function
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame, is_module
 from ckpt_tool.rust.interpreter.functions import signature
+from ckpt_tool.rust.interpreter.inputs import FileRead
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.values import Unknown, Value, type_of
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
@@ -32,6 +33,7 @@ class SeenLoad(NamedTuple):
     file: LoadedFile
     calls: tuple[Function, ...]
     """The functions that were running."""
+    reads: tuple[FileRead, ...]
 
 
 class LoadTracer(ProgramWatcher):
@@ -69,7 +71,8 @@ class LoadTracer(ProgramWatcher):
         if len(self.loads) >= _MOST_LOADS or (described is None and not isinstance(source, Unknown)):
             return
         load, file = described or (None, LoadedFile(None, call.frame.doubt(source, call.node)))
-        self.loads.append(SeenLoad(call.node, call.name, model, load, file, tuple(call.frame.run.calls)))
+        calls, reads = tuple(call.frame.run.calls), call.frame.machine.reads
+        self.loads.append(SeenLoad(call.node, call.name, model, load, file, calls, reads))
         call.frame.machine.hold_back(None)
         call.frame.machine.hold_back(_STEPS_AFTER_A_LOAD)
 

@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Place
+from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.schema import Schema, is_settled
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.project import Project
+from ckpt_tool.rust.interpreter.inputs import ProgramInputs
 from ckpt_tool.rust.interpreter.session import Session, reading
 from ckpt_tool.rust.loads.files import LoadedFile
 from ckpt_tool.rust.loads.mentions import mentions, method_calls, names_in
 from ckpt_tool.rust.model import roots
 from ckpt_tool.rust.model.building import Builder, Built, notes_on_values
+from ckpt_tool.rust.model.files_read import notes_on_files, refusals_in
 from ckpt_tool.rust.model.load_search import LoadSearch
 from ckpt_tool.rust.model.request import GOOD_FIT, Request, Weights
 from ckpt_tool.rust.model.selection import Selector
@@ -48,6 +50,9 @@ class Model(NamedTuple):
     hint: str
     """What would settle a doubt that has no hint of its own."""
     ignores_config: bool
+    files_read: tuple[str, ...]
+    refusals: tuple[Finding, ...]
+    """Why the program would refuse one of those files."""
     sets_dtype: bool
     """The program changes its device's default dtypes."""
     load: Load | None
@@ -80,10 +85,11 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
     """The model that `weights` is meant for. With none, the source's one model."""
     with reading(request.location):
         session = open_session(request.location, request.features, request.burn, request.module)
+        session.use(ProgramInputs(weights.path if weights else None, request.config))
         builder = Builder(session, request, weights)
         built, notes = _select(builder)
         candidate, project = built.candidate, session.project
-        notes = [*project.notes, *notes]
+        notes = [*project.notes, *notes, *notes_on_files(candidate.reads)]
         solution = None
         if not is_settled(candidate.schema):
             notes += [unread.note for unread in project.unreadable[:3]]
@@ -103,6 +109,8 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
             notes=tuple(notes),
             hint=builder.hint(built, solution.init if solution else None),
             ignores_config=ignores_config,
+            files_read=tuple(read.file for read in candidate.reads),
+            refusals=refusals_in(candidate.reads),
             sets_dtype=setter is not None,
             load=candidate.load if weights else None,
             solution=solution,
@@ -121,6 +129,7 @@ def program_loads(request: Request) -> list[ProgramLoad]:
     """Every load in the crates at `request.location`, once for each file that it may take."""
     with reading(request.location):
         session = open_session(request.location, request.features, request.burn)
+        session.use(ProgramInputs())
         found: dict[tuple[Place | None, str | None], ProgramLoad] = {}
         for candidate in LoadSearch(session).loads:
             if candidate.load and candidate.file and roots.is_asked_for(session, candidate):

@@ -59,7 +59,8 @@ class Sites:
             return False  # remade from one that we lost sight of, as in a training step
         has_caller = function in search.passed_through
         if function in search.builders:
-            return ReasonKind.CONFIG_FILE in kinds and candidate.follows_load and not has_caller
+            reads_config = ReasonKind.CONFIG_FILE in kinds or bool(candidate.reads)
+            return reads_config and candidate.follows_load and not has_caller
         if candidate.is_complete or function.name == "main":
             return True
         if has_caller:

@@ -90,7 +90,7 @@ class Survey:
         result = []
         for site in used:
             same = next((candidate for candidate in plain if candidate.equals(site)), None)
-            result.append(same._replace(follows_load=site.follows_load) if same else site)
+            result.append(same._replace(follows_load=site.follows_load, reads=site.reads) if same else site)
         return result
 
     def _offered(self) -> list[Candidate]:
@@ -169,7 +169,7 @@ class Survey:
         return candidate_of(self._session, self._root, instance.value)._replace(
             call=as_written(self._session, function) if is_builder else None,
             place=None if is_builder else instance.node.place,
-            uses_config=tracer.used_config,
+            reads=instance.reads,
             follows_load=instance.follows_load,
             constructions=tracer.constructions_of(instance.as_seen),
             decisions=tracer.decisions,

@@ -7,6 +7,7 @@ from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.functions import signature
+from ckpt_tool.rust.interpreter.inputs import FileRead
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.values import OneOf, Record, Value, type_of
 from ckpt_tool.rust.loads.by_hand import with_built_shapes
@@ -46,6 +47,7 @@ class Instance(NamedTuple):
     follows_load: bool
     as_seen: Value
     """It is kept, so that no other value gets its id."""
+    reads: tuple[FileRead, ...]
 
 
 class ConstructionTracer(ProgramWatcher):
@@ -53,7 +55,6 @@ class ConstructionTracer(ProgramWatcher):
         super().__init__(decisions)
         self._search = search
         self.instances: dict[int, Instance] = {}
-        self.used_config = False
         self._has_loaded = False
         self._last_built: Value | None = None
 
@@ -108,7 +109,8 @@ class ConstructionTracer(ProgramWatcher):
         is_outermost_builder = function in self._search.builders and not self._is_in_builder(frame)
         if function and frame.run.calls and not is_outermost_builder:
             return None
-        self.used_config = True
+        frame.machine.note_read(saved.read)
+        frame.run.outside_influences += 1
         return saved.sections[of.head]
 
     def sees_load(self, call: Call, model: Value, source: Value) -> None:
@@ -135,7 +137,7 @@ class ConstructionTracer(ProgramWatcher):
         # The values come from the outermost function, so that is where to look.
         calls = frame.run.calls
         place = node if len(calls) <= 1 else calls[0].node
-        earlier = self.instances.get(id(seen), Instance(value, place, False, seen))
+        earlier = self.instances.get(id(seen), Instance(value, place, False, seen, frame.machine.reads))
         self.instances[id(seen)] = earlier._replace(follows_load=self._has_loaded)
         self._search.passed_through.update(calls[1:])
 

@@ -15,6 +15,7 @@ class NotKnown(Exception):
 
 
 def to_json(value: Value) -> Json:
+    """The JSON that serde would write. Raises `NotKnown`."""
     return _Writer().write(value)
 
 
@@ -27,12 +28,14 @@ class _Writer:
         if self._count > _MOST_VALUES:
             raise NotKnown
         match value:
-            case bool() | str():
+            case bool():
                 return value
+            case str():
+                return str(value)
             case int():
                 return int(value)
-            case Float(wide, narrow) if math.isfinite(number := (narrow or 0.0) if wide is None else wide):
-                return _shortest_f32(number) if wide is None else number
+            case Float():
+                return _number(value)
             case Items(items, kind):
                 return list(map(self.write, items)) if items or kind == "list" else None
             case Record(of, variant, fields) if of.head == "Option":
@@ -43,30 +46,44 @@ class _Writer:
 
     def _record(self, definition: TypeDef, record: Record) -> Json:
         variant, options = definition.variants[record.variant], layout.of_type(definition)
-        content: dict[str, Json] = {}
-        for name, field in variant.fields.items():
-            own = layout.of_field(definition, field)
-            if layout.is_skipped(own):
-                continue
-            if name not in record.fields or own.keys() & layout.OWN_READERS or options.keys() & layout.OWN_READERS:
-                raise NotKnown
-            written = self.write(record.fields[name])
-            is_flat = "flatten" in own and isinstance(written, dict)
-            content |= written if is_flat else {layout.field_key(definition, variant, field): written}
+        content = self._fields(definition, record)
         body: Json = content
         if "0" in content or layout.is_transparent(definition):
             body = next(iter(content.values())) if len(content) == 1 else list(content.values())
         if not definition.is_enum or "untagged" in options:
             return body if variant.node.get("body") else None
         key = layout.variant_key(definition, variant)
-        if tag := options.get("tag"):
-            body = {options["content"].string: body} if "content" in options and content else body
-            if not isinstance(body, dict):
+        if "tag" not in options:
+            return {key: body} if variant.node.get("body") else key
+        if "content" in options and content:
+            body = {options["content"].string: body}
+        if not isinstance(body, dict):
+            raise NotKnown
+        return {options["tag"].string: key} | body
+
+    def _fields(self, definition: TypeDef, record: Record) -> dict[str, Json]:
+        variant = definition.variants[record.variant]
+        content: dict[str, Json] = {}
+        for name, field in variant.fields.items():
+            own = layout.of_field(definition, field)
+            if layout.is_skipped(own):
+                continue
+            if name not in record.fields or (own.keys() | layout.of_type(definition).keys()) & layout.OWN_READERS:
                 raise NotKnown
-            return {tag.string: key} | body
-        return {key: body} if variant.node.get("body") else key
+            written = self.write(record.fields[name])
+            if "flatten" in own and isinstance(written, dict):
+                content |= written
+            else:
+                content[layout.field_key(definition, variant, field)] = written
+        return content
 
 
-def _shortest_f32(number: float) -> float:
+def _number(value: Float) -> float:
+    """An `f32` is written with the fewest digits that give it back."""
+    number = value.narrow if value.wide is None else value.wide
+    if number is None or not math.isfinite(number):
+        raise NotKnown
+    if value.wide is not None:
+        return number
     candidates = (float(f"{number:.{digits}g}") for digits in range(1, 10))
-    return next((each for each in candidates if to_f32(each) == number), number)
+    return next((short for short in candidates if to_f32(short) == number), number)

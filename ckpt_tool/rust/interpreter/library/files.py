@@ -18,7 +18,7 @@ _FILE_TYPES = ("File", "fs_err::File", "tokio::File")
 @function(_FILE_MODULES, "read", "read_to_string")
 @function(_FILE_TYPES, "open")
 def _open(call: Call) -> Value:
-    return ok(FileContent(call.settled(0, PATH), call.node.place))
+    return ok(FileContent(call.settled(0, PATH), call.node.place, is_reader=call.name == "open"))
 
 
 @macro("include_str", "include_bytes")
@@ -38,14 +38,16 @@ def _include(frame: Frame, node: Node, expected: Type) -> Value | None:
 @function("String", "from_utf8_lossy")
 def _wrapped(call: Call) -> Value | None:
     content = call.argument(len(call.arguments) - 1) if call.arguments else None
-    return content if isinstance(content, FileContent) else None
+    if not isinstance(content, FileContent):
+        return None
+    return content._replace(is_reader=call.owner.head in ("BufReader", "Cursor"))
 
 
 @function("String", "from_utf8")
 @function("io", "read_to_string")
 def _decoded(call: Call) -> Value | None:
     content = call.argument(0)
-    return ok(content) if isinstance(content, FileContent) else None
+    return ok(content._replace(is_reader=False)) if isinstance(content, FileContent) else None
 
 
 @method(FILE_CONTENT, "as_bytes", "as_slice", "as_str", "into_boxed_slice", "into_bytes", "into_owned", "to_vec")
@@ -59,7 +61,7 @@ def _read_into(call: Call) -> Value | None:
     machine = call.frame.machine
     buffer, before = call.raw(0), call.argument(0)
     is_empty = before == "" or (isinstance(before, Items) and not before.items)
-    if not isinstance(buffer, Ref) or not is_empty:
+    if not (isinstance(buffer, Ref) and is_empty and isinstance(call.receiver, FileContent)):
         return None
-    machine.write(machine.follow(buffer), call.receiver)
+    machine.write(machine.follow(buffer), call.receiver._replace(is_reader=False))
     return call.update(call.frame.unknown(call.node, "is read to its end"), ok(call.frame.unknown(call.node)))

@@ -70,6 +70,10 @@ def _length(call: Call, table: Map) -> Value:
 
 @_map_method("get", "contains", "contains_key")
 def _get(call: Call, table: Map) -> Value:
+    return _looked_up(call, table)
+
+
+def _looked_up(call: Call, table: Map) -> Value:
     identity = key_of(call.argument(0))
     if identity is None:
         return call.unknown()
@@ -86,7 +90,7 @@ def _insert(call: Call, table: Map) -> Value:
     key = call.settled(0, table.type.argument(0))
     item = key if table.is_set else Items((key, call.raw(1)), "tuple")
     call.arguments[0] = key
-    before = _get(call, table)
+    before = _looked_up(call, table)
     if table.is_set and isinstance(before, Record):
         before = before is NONE
     return call.update(_extended(call, table, Items((item,))), before)
@@ -106,7 +110,7 @@ def _remove(call: Call, table: Map) -> Value | None:
         return None
     call.frame.machine.spend(len(table.entries) // 32)
     rest = {other: entry for other, entry in table.entries.items() if other != identity}
-    return call.update(Map(table.type, rest), identity in table.entries if table.is_set else _get(call, table))
+    return call.update(Map(table.type, rest), identity in table.entries if table.is_set else _looked_up(call, table))
 
 
 @_map_method("iter", "into_iter")

@@ -34,6 +34,7 @@ from ckpt_tool.rust.interpreter.values import (
     Symbol,
     Tensor,
     Unknown,
+    Untyped,
     Value,
     type_of,
 )
@@ -49,6 +50,7 @@ FLOAT = "a float"
 LIST = "a Vec, an array or a tuple"
 ITERATOR = "an iterator or a range"
 FILE_CONTENT = "the content of a file"
+UNTYPED = "a value that was read with no struct for it"
 UNKNOWN = "an unknown value"
 ANY_OWNER = "anything"
 ANY_NAME = "*"
@@ -64,6 +66,7 @@ _OWNER_BY_CLASS: dict[type, str] = {
     Range: ITERATOR,
     Cycle: ITERATOR,
     FileContent: FILE_CONTENT,
+    Untyped: UNTYPED,
 }
 
 

@@ -37,7 +37,7 @@ def _lines(text: str) -> list[str]:
 
 def _iterator(parts: list[str], call: Call) -> Value:
     if len(parts) > LONGEST_LIST:
-        return Many(call.frame.unknown(call.node, "has too many items to follow", STRING), len(parts), "iterator")
+        return Many(call.frame.unknown(call.node, f"has over {LONGEST_LIST:,} pieces", STRING), len(parts), "iterator")
     return Items(tuple(parts), "iterator")
 
 
@@ -119,7 +119,7 @@ def _replace(call: Call) -> Value:
         return call.unknown().of(STRING)
     text, old, new = strings
     if text.count(old) * len(new) > LONGEST_STRING:
-        return call.frame.unknown(call.node, "is too long to follow", STRING)
+        return call.frame.unknown(call.node, f"is over {LONGEST_STRING:,} characters long", STRING)
     return text.replace(old, new)
 
 

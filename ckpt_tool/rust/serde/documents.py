@@ -1,0 +1,122 @@
+"""Opens the file that a program reads, and says whether serde would take it."""
+
+import json
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import TypeVar
+
+from ckpt_tool.burn.configs.problems import flaw_findings, problem_findings
+from ckpt_tool.core.errors import CkptError, from_os_error, over_limit
+from ckpt_tool.core.finding import FieldEdit, Finding
+from ckpt_tool.core.limits import MIB
+from ckpt_tool.core.schema import ReasonKind, UnknownReason
+from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.rust.index.items import TypeDef
+from ckpt_tool.rust.index.types import ANY, Type
+from ckpt_tool.rust.interpreter.derives import CONFIG_HINT
+from ckpt_tool.rust.interpreter.frame import Frame
+from ckpt_tool.rust.interpreter.inputs import DataFile
+from ckpt_tool.rust.interpreter.text import spelling
+from ckpt_tool.rust.interpreter.values import FileContent, Unknown
+from ckpt_tool.rust.serde.layout import is_untyped
+from ckpt_tool.serde import types
+from ckpt_tool.serde.document import CONFIG_BYTES, Document, parse_config
+from ckpt_tool.serde.formats import Format
+from ckpt_tool.serde.verdict import REFUSALS, Kind, Problem, judge
+
+T = TypeVar("T")
+
+_LARGEST_WITH_LINES = MIB // 4
+"""Our own parser takes about a second for a MiB. A larger file is a vocabulary or data, not a config."""
+_LARGEST_YAML = 1 * MIB
+
+
+def cached(frame: Frame, key: tuple[object, ...], make: Callable[[], T]) -> T:
+    """Work something out once for all runs with these inputs. An error is kept and raised again."""
+    cache = frame.run.inputs.cache
+    if key not in cache:
+        try:
+            cache[key] = make()
+        except CkptError as error:
+            cache[key] = error
+    if isinstance(cache[key], CkptError):
+        raise cache[key]
+    result: T = cache[key]
+    return result
+
+
+def locate(frame: Frame, content: FileContent, usual_name: str | None = None) -> DataFile | None:
+    """The file on this machine that the running code is taken to read."""
+    frame.run.outside_influences += 1
+    return frame.run.inputs.locate(content, frame.run.project, frame.scope.crate, usual_name)
+
+
+def read_bytes(file: str, limit: int = CONFIG_BYTES) -> bytes:
+    """The content of a file that `locate` has found."""
+    try:
+        with open(file, "rb") as stream:
+            raw = stream.read(limit + 1)
+    except OSError as error:
+        raise from_os_error(file, "read", error) from None
+    if len(raw) > limit:
+        raise over_limit(file, "the size of this file", None, limit)
+    return raw
+
+
+def open_data(frame: Frame, file: str, language: Format) -> Document:
+    """The file, as this language's parser reads it."""
+
+    def parse() -> Document:
+        raw = read_bytes(file, _LARGEST_YAML if language is Format.YAML else CONFIG_BYTES)
+        if language is not Format.JSON or len(raw) <= _LARGEST_WITH_LINES:
+            return parse_config(raw, file, language=language)
+        try:
+            return Document(file, json.loads(raw), is_large=True)
+        except (ValueError, RecursionError):
+            raise CkptError("this is not JSON") from None
+
+    return cached(frame, ("document", file, language), parse)
+
+
+def not_at_hand(content: FileContent, kind: ReasonKind, of: Type = ANY, error: CkptError | None = None) -> Unknown:
+    """The unknown content of a file that was not found, or that gave this error."""
+    path = spelling(content.path)
+    name = PurePath(path).name if path else "a file"
+    if error:
+        reason = f"the program reads {name}: {error.message}"
+    elif isinstance(content.path, str):
+        reason = f"the program reads {name if content.is_embedded else path}, which was not found"
+    else:
+        reason = f"the program reads {name} from a path that comes at run time"
+    hint = CONFIG_HINT if isinstance(of.head, TypeDef) or is_untyped(of) else None
+    return Unknown(UnknownReason(reason, content.place, hint, kind), of)
+
+
+def refusals_of(document: Document, of: types.Type, burn: BurnVersion) -> tuple[Finding, ...]:
+    """Why serde would not read the document as this type."""
+    if document.is_large:
+        return ()
+    problems = [problem for problem in judge(document.node, of) if _is_refusal(problem, document.format)]
+    findings = [*flaw_findings(document), *problem_findings(problems, document.file, burn)]
+    return tuple(map(_with_plain_advice, findings))
+
+
+def _is_refusal(problem: Problem, language: Format) -> bool:
+    if problem.kind not in REFUSALS:
+        return False
+    if language is Format.JSON or problem.kind not in (Kind.UNREADABLE, Kind.WRONG_TYPE):
+        return True
+    if problem.kind is Kind.UNREADABLE:
+        return False  # both can hold infinity
+    value = problem.node.value
+    if language is Format.YAML and problem.expected == types.STRING:
+        return isinstance(value, dict | list)  # any scalar is also a string
+    is_empty_section = value is None and isinstance(problem.expected, types.Vec | types.Map | types.Struct)
+    return not (language is Format.YAML and is_empty_section)
+
+
+def _with_plain_advice(finding: Finding) -> Finding:
+    """In a command on weights, --rename and --drop address tensors."""
+    if isinstance(finding.fix, FieldEdit):
+        finding = finding._replace(hint=finding.fix.as_rule(), fix=None)
+    return finding._replace(names=())
