@@ -1,5 +1,6 @@
 """Walk the `forward` of every module of a built model."""
 
+import sys
 from collections.abc import Iterator
 
 from ckpt_tool.core.checkpoint import Checkpoint
@@ -97,7 +98,7 @@ def _walk(fields: Fields, module: Part, method: Function) -> Forward:
     except OutOfSteps:
         return Forward((), place, f"it is over the limit of {STEPS:,} steps")
     except RecursionError:
-        return Forward((), place, "it is nested too deeply")
+        return Forward((), place, f"it is nested too deeply for the limit of {sys.getrecursionlimit():,} stack frames")
     except Malformed:
         return Forward((), place, "it does not parse as Rust")
     return Forward(_without_idle_parameters(walk, result), place)

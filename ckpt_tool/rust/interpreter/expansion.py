@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 
 from ckpt_tool.rust.interpreter.tokens import CLOSERS, Group, Token, flat, text_of
 
-_LONGEST_EXPANSION = 20_000
 _ENDS_OF_PATTERN = {"let": ("=", ";", ":"), "for": ("in",), "|": ("|", ";")}
 """By the word that starts a pattern. The last start is that of a closure's parameters."""
 
@@ -42,8 +41,7 @@ def expand(rules: list[Token], arguments: list[Token]) -> str | None:
             if _match(pattern.tokens, arguments, 0, captures) == len(arguments):
                 # A macro's own variables are not the caller's, even under the same name.
                 renamed = {name: f"{name}_{next(_serial)}" for name in sorted(_own_variables(body.tokens))}
-                text = " ".join(_fill(body.tokens, captures, renamed))
-                return text if len(text) <= _LONGEST_EXPANSION else None
+                return " ".join(_fill(body.tokens, captures, renamed))
     except _Unsupported:
         pass
     return None

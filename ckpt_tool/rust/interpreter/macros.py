@@ -19,6 +19,7 @@ from ckpt_tool.rust.interpreter.values import UNIT, Unknown, Value
 from ckpt_tool.rust.syntax import Node, origin_of, parse_expression, segments
 
 _DEEPEST_EXPANSION = 32
+_LONGEST_EXPANSION = 20_000
 _ONLY_READS = re.compile(r"e?print(ln)?|format|(debug_)?assert\w*|anyhow|eyre|trace|debug|info|warn|error|log|s")
 """The names of the macros that do no more with their arguments than evaluate them."""
 _ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=", "<<=", ">>="})
@@ -129,6 +130,8 @@ def _users_macro(frame: Frame, node: Node, definitions: list[Node], expected: Ty
     if len(nearby) > 1 or not _can_be_pasted(frame, nearby[0]):
         return _opaque(frame, node, definitions)
     if node.memo is None and (text := expand(_rules_of(nearby[0]), tokenize(_inside(node)))) is not None:
+        if len(text) > _LONGEST_EXPANSION:
+            return _opaque(frame, node, definitions, f"expands to over {_LONGEST_EXPANSION:,} characters")
         machine.spend(len(text) // 4)
         node.memo = parse_expression(f"{{ {text} }}", origin_of(node))
     if node.memo is None:

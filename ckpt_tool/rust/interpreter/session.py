@@ -20,6 +20,7 @@ from ckpt_tool.rust.syntax import Malformed, Node
 STEPS = 300_000
 _STEPS_FOR_A_LENGTH = 20_000
 _PYTHON_FRAMES = 4000
+_TOO_DEEP = f"is nested too deeply to read within the limit of {_PYTHON_FRAMES:,} stack frames"
 
 
 class Session:
@@ -51,7 +52,7 @@ class Session:
         except OutOfSteps:
             return Unknown(UnknownReason(f"the code takes over {steps:,} steps"))
         except RecursionError:
-            return Unknown(UnknownReason("the code is nested too deeply"))
+            return Unknown(UnknownReason(f"the code {_TOO_DEEP}"))
         except Malformed:
             return Unknown(UnknownReason("the code is not valid Rust"))
         finally:
@@ -73,7 +74,7 @@ def reading(location: str) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise CkptError("the source is nested too deeply to read", hint=hint, place=Place(location)) from None
+        raise CkptError(f"the source {_TOO_DEEP}", hint=hint, place=Place(location)) from None
     except Malformed:
         raise CkptError("the source is not valid Rust", hint=hint, place=Place(location)) from None
     finally:

@@ -53,7 +53,9 @@ class Describer:
         name, place = definition.name, definition.node.place
         if definition.is_burns:
             return burn_types(self._session.project.burn).get(name) or types.Unknown(name)
-        if definition.node.is_broken or len(self._known) > _MOST_TYPES:
+        if len(self._known) > _MOST_TYPES:
+            return types.Unknown(name, f"it lies past the limit of {_MOST_TYPES:,} config types", place)
+        if definition.node.is_broken:
             return types.Unknown(name, "its definition could not be read", place)
         if not layout.is_readable(definition) or layout.of_type(definition).keys() & layout.OWN_READERS:
             return types.Unknown(name, _OWN_CODE, place)

@@ -12,7 +12,7 @@ from ckpt_tool.rust.interpreter.library.lists import as_list, perhaps
 from ckpt_tool.rust.interpreter.library.maps import collected_map
 from ckpt_tool.rust.interpreter.library.registry import function
 from ckpt_tool.rust.interpreter.numbers import arithmetic
-from ckpt_tool.rust.interpreter.parts import part_of
+from ckpt_tool.rust.interpreter.parts import LONGEST_LIST, part_of
 from ckpt_tool.rust.interpreter.patterns import all_of, any_of
 from ckpt_tool.rust.interpreter.values import (
     MAP_TYPES,
@@ -71,7 +71,8 @@ def _fold(call: Call, items: Sequence) -> Value:
 def _total(call: Call, items: Sequence) -> Value | None:
     _run_to_the_end(call, items)
     if isinstance(items, Many):
-        return None
+        is_too_long = isinstance(items.length, int) and items.length > LONGEST_LIST
+        return call.frame.unknown(call.node, f"has over {LONGEST_LIST:,} items", call.wanted) if is_too_long else None
     values = [call.frame.machine.plain(item) for item in items.items]
     symbol, start = ("*", 1) if call.name == "product" else ("+", 0)
     is_float = call.wanted.head in ("f32", "f64") or any(isinstance(value, Float) for value in values)
