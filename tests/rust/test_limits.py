@@ -20,7 +20,7 @@ PAST_A_LIMIT = {
         chain("mod mTHIS { pub use crate::mNEXT::W; }", 20) + "mod m20 { pub const W: usize = 3; }" + net("m0::W")
     ),
     "40 types": lambda: (
-        chain("type TTHIS = TNEXT;", 50) + "type T50 = Linear;" + net("3").replace(": Linear }", ": T0 }")
+        chain("type TTHIS = TNEXT;", 50) + "type T50 = Linear;" + "#[derive(Module)] struct Net { fc: T0 }"
     ),
     "64 calls": lambda: chain("fn fTHIS() -> usize { fNEXT() }", 70) + "fn f70() -> usize { 3 }" + net("f0()"),
     "20,000 steps": lambda: net("{ let mut n = 0; while n < 9999999 { n += 1; } n }"),
