@@ -39,7 +39,7 @@ def diff_traces(source: Trace, target: Trace, rule_sets: list[RuleSet], options:
         first = next((number for number, entry in enumerate(judged) if not entry.agrees), None)
         if first is not None:
             report.first_divergence = describe(judged, first, measurer, match)
-    report.unpaired = [target.calls[position] for position in _layers(target) if position not in pairs]
+    report.unpaired = [target.calls[position] for position in target.layers() if position not in pairs]
     if report.first_divergence:
         report.findings.append(_outputs_differ(report.first_divergence))
     else:
@@ -62,11 +62,6 @@ def _renamed(source: Trace, rule_sets: list[RuleSet]) -> Mapping[str, str]:
 def _ignored(trace: Trace, options: VerdictOptions) -> set[int]:
     patterns = options.ignored
     return {position for position, call in enumerate(trace.calls) if call.module in patterns}
-
-
-def _layers(trace: Trace) -> list[int]:
-    parents = {call.parent for call in trace.calls}
-    return [position for position, call in enumerate(trace.calls) if call.weights and position not in parents]
 
 
 def _outputs_differ(divergence: Divergence) -> Finding:

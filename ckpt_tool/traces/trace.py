@@ -98,6 +98,11 @@ class Trace(NamedTuple):
             parent = self.calls[parent].parent
         return found
 
+    def layers(self) -> list[int]:
+        """The calls that hold weights and make no calls themselves."""
+        parents = {call.parent for call in self.calls}
+        return [position for position, call in enumerate(self.calls) if call.weights and position not in parents]
+
     def stopping_call(self) -> Call | None:
         """The innermost call that was under way when the recording ended."""
         return next((call for call in reversed(self.calls) if call.outputs is None), None)

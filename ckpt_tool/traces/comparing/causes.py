@@ -9,13 +9,11 @@ import numpy as np
 
 from ckpt_tool.tensors.numeric import Array
 from ckpt_tool.traces.comparing.alignment import relative_error
+from ckpt_tool.traces.comparing.epsilons import FEWEST_ROWS, as_rows, fitted
 
 _UNEXPLAINED = 0.05
 """The share of the error that a guess may leave."""
 _SAMPLE = 4096
-_EPSILONS = (0.0, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
-_FEWEST_ROWS = 3
-"""A scale and a shift for each channel fit any two rows."""
 
 
 class CauseKind(StrEnum):
@@ -23,6 +21,7 @@ class CauseKind(StrEnum):
     NON_FINITE = "non-finite"
     ORDER = "order"
     WEIGHTS = "weights"
+    MISSING_CALL = "missing-call"
     FACTOR = "factor"
     ACTIVATION = "activation"
     RESIDUAL = "residual"
@@ -53,8 +52,6 @@ class Evidence(NamedTuple):
     """What to call the two sides."""
     earlier: list[Earlier]
     """Those of the same shape, latest first."""
-    layer_input: Array | None
-    """If the divergence is the output of a single layer."""
     noise: float
 
     def explains(self, guess: Array, actual: Array) -> bool:
@@ -66,7 +63,7 @@ def cause_in_numbers(evidence: Evidence) -> Cause | None:
     if not (np.isfinite(evidence.source).all() and np.isfinite(evidence.target).all()):
         name = evidence.source_name if np.isfinite(evidence.target).all() else evidence.target_name
         return Cause(CauseKind.NON_FINITE, f"In {name} it has NaN or infinite values.")
-    guesses = (_activation, _residual, _epsilon, _factor, _shift, _channel_scale, _positions)
+    guesses = (_activation, _residual, _factor, _shift, _channel_scale, _positions)
     return next(filter(None, (guess(evidence) for guess in guesses)), None)
 
 
@@ -126,44 +123,6 @@ def _residual(evidence: Evidence) -> Cause | None:
     return None
 
 
-def _epsilon(evidence: Evidence) -> Cause | None:
-    """A norm's output is its normalised input, scaled and shifted by channel. One epsilon makes that fit best."""
-    given = evidence.layer_input
-    if given is None or given.shape != evidence.target.shape or len(_rows(given)) < _FEWEST_ROWS:
-        return None
-    rows = _rows(given)
-    for centred in (rows - rows.mean(axis=1, keepdims=True), rows):
-        variance = np.square(centred).mean(axis=1, keepdims=True)
-        normalised = {epsilon: centred / np.sqrt(variance + epsilon) for epsilon in _EPSILONS}
-        in_source = min(_EPSILONS, key=lambda epsilon: _misfit(normalised[epsilon], _rows(evidence.source)))
-        in_target = min(_EPSILONS, key=lambda epsilon: _misfit(normalised[epsilon], _rows(evidence.target)))
-        slope, shift = _fit(normalised[in_source], _rows(evidence.source))
-        if in_source != in_target and evidence.explains(slope * normalised[in_target] + shift, _rows(evidence.target)):
-            sides = f"{_epsilon_text(in_source)} in {evidence.source_name}, and {_epsilon_text(in_target)}"
-            return Cause(CauseKind.EPSILON, f"Its epsilon is {sides} in {evidence.target_name}.")
-    return None
-
-
-def _epsilon_text(epsilon: float) -> str:
-    return f"about {epsilon:.0e}" if epsilon else "too small to show"
-
-
-def _rows(values: Array) -> Array:
-    return values.reshape(-1, values.shape[-1] if values.ndim else 1)
-
-
-def _fit(given: Array, wanted: Array) -> tuple[Array, Array]:
-    """For each column, the slope and the shift that take `given` nearest to `wanted`."""
-    centred = given - given.mean(axis=0)
-    slope = np.nan_to_num((centred * wanted).sum(axis=0) / np.square(centred).sum(axis=0))
-    return slope, wanted.mean(axis=0) - slope * given.mean(axis=0)
-
-
-def _misfit(given: Array, wanted: Array) -> float:
-    slope, shift = _fit(given, wanted)
-    return relative_error(slope * given + shift, wanted)
-
-
 def _factor(evidence: Evidence) -> Cause | None:
     factor = float((evidence.source * evidence.target).sum() / np.square(evidence.source).sum())
     if not evidence.explains(factor * evidence.source, evidence.target):
@@ -176,8 +135,8 @@ def _factor(evidence: Evidence) -> Cause | None:
 def _by_channel(evidence: Evidence) -> Iterator[tuple[Array, Array]]:
     """Both sides with channels as columns. Those are the last axis, or for a convolution the second."""
     for axis in (-1, 1) if evidence.target.ndim > 2 else (-1,):
-        source, target = (_rows(np.moveaxis(np.atleast_1d(side), axis, -1)) for side in evidence[:2])
-        if len(source) >= _FEWEST_ROWS:
+        source, target = (as_rows(np.moveaxis(np.atleast_1d(side), axis, -1)) for side in evidence[:2])
+        if len(source) >= FEWEST_ROWS:
             yield source, target
 
 
@@ -193,8 +152,7 @@ def _shift(evidence: Evidence) -> Cause | None:
 
 def _channel_scale(evidence: Evidence) -> Cause | None:
     for source, target in _by_channel(evidence):
-        slope, shift = _fit(source, target)
-        if evidence.explains(slope * source + shift, target):
+        if evidence.explains(fitted(source, target), target):
             message = "Each channel is scaled and shifted, as by a norm with another epsilon or other statistics."
             return Cause(CauseKind.CHANNEL_SCALE, message)
     return None
@@ -202,7 +160,7 @@ def _channel_scale(evidence: Evidence) -> Cause | None:
 
 def _positions(evidence: Evidence) -> Cause | None:
     """Causal attention mixes nothing into the first position, and hides nothing from the last."""
-    if evidence.target.ndim != 3 or evidence.target.shape[1] < _FEWEST_ROWS:
+    if evidence.target.ndim != 3 or evidence.target.shape[1] < FEWEST_ROWS:
         return None
     if evidence.explains(evidence.source[:, 0], evidence.target[:, 0]):
         message = (

@@ -1,19 +1,22 @@
 """Describe the first divergence: where it is, what came just before it, and its cause if that shows."""
 
 import math
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ckpt_tool.core.wording import shape_text, some
 from ckpt_tool.traces.comparing.alignment import relative_error
 from ckpt_tool.traces.comparing.causes import Cause, CauseKind, Earlier, Evidence, cause_in_numbers
 from ckpt_tool.traces.comparing.judging import Judged
-from ckpt_tool.traces.comparing.points import Measurer, Point, Side, array_of, is_float
+from ckpt_tool.traces.comparing.points import Measurer, Point, Side, array_of, is_float, steps_of
 from ckpt_tool.traces.comparing.weights import Side as WeightSide
 from ckpt_tool.traces.comparing.weights import WeightMatch
 from ckpt_tool.traces.trace import Call, Trace
 
 _MOST_EARLIER = 12
+_RECENT_LAYERS = 3
 _UNRELATED = 0.5
+_VAGUE = (CauseKind.SHIFT, CauseKind.CHANNEL_SCALE)
 _FRAMEWORKS = {"burn": "Burn", "pytorch": "PyTorch"}
 
 
@@ -81,28 +84,56 @@ def side_names(source: Trace, target: Trace) -> tuple[str, str]:
 
 
 def _cause(judged: Judged, before: list[Point], measurer: Measurer, match: WeightMatch) -> Cause | None:
+    point, target = judged.point, measurer.target
+    if cause := _plain_cause(judged, measurer):
+        return cause
+    aligned = measurer.aligned(point)
+    if aligned is None or not is_float(target.tensors[point.target_tensor].dtype):
+        return None
+    is_inside_a_layer = point.side == "output" and bool(before) and before[-1].call == point.call
+    if is_inside_a_layer and (cause := _other_weights(point, measurer, match)):
+        return cause
+    earlier = _earlier(before, aligned.target.shape, target)
+    names = side_names(measurer.source, target)
+    cause = cause_in_numbers(Evidence(aligned.source, aligned.target, *names, earlier, judged.noise))
+    if not is_inside_a_layer and (cause is None or cause.kind in _VAGUE):
+        return _missing_call(point, measurer, match) or cause
+    if cause is None and point.counterpart.is_same_layer and point.error > _UNRELATED:
+        message = "Its weights have the same values, so they may be transposed or reordered, or a setting differs."
+        return Cause(CauseKind.WEIGHTS, message)
+    return cause
+
+
+def _plain_cause(judged: Judged, measurer: Measurer) -> Cause | None:
+    """A cause that judging has already found."""
     point, source, target = judged.point, measurer.source, measurer.target
     source_name, target_name = side_names(source, target)
-    aligned = measurer.aligned(point)
-    if aligned is None:
+    if point.layout is None:
         in_source = shape_text(source.tensors[point.source_tensor].shape)
         in_target = shape_text(target.tensors[point.target_tensor].shape)
         return Cause(CauseKind.SHAPE, f"Its shape is {in_source} in {source_name}, and {in_target} in {target_name}.")
     if judged.is_scrambled:
         return Cause(CauseKind.ORDER, "It has the same values in another order, as after a wrong reshape or transpose.")
-    if not is_float(target.tensors[point.target_tensor].dtype):
-        return None
-    follows_own_input = point.side == "output" and bool(before) and before[-1].call == point.call
-    if follows_own_input and (cause := _other_weights(point, measurer, match)):
-        return cause
-    layer_input = array_of(target.tensors[before[-1].target_tensor]) if follows_own_input else None
-    earlier = _earlier(before, aligned.target.shape, target)
-    evidence = Evidence(aligned.source, aligned.target, source_name, target_name, earlier, layer_input, judged.noise)
-    cause = cause_in_numbers(evidence)
-    if cause is None and follows_own_input and point.counterpart.is_same_layer and point.error > _UNRELATED:
-        message = "Its weights have the same values, so they may be transposed or reordered, or a setting differs."
-        return Cause(CauseKind.WEIGHTS, message)
-    return cause
+    if judged.epsilons:
+        in_source, in_target = (f"about {value:.0e}" if value else "too small to show" for value in judged.epsilons)
+        message = f"Its epsilon is {in_source} in {source_name}, and {in_target} in {target_name}."
+        return Cause(CauseKind.EPSILON, message)
+    return None
+
+
+def _missing_call(point: Point, measurer: Measurer, match: WeightMatch) -> Cause | None:
+    """One of SOURCE's last few layers before this point, whose weights no layer of TARGET is called with."""
+    source, target = measurer.source, measurer.target
+    used = {match.target.groups.get(weight) for layer in target.layers() for weight in target.calls[layer].weights}
+    steps = takewhile(lambda step: step != (point.source_call, point.side), steps_of(source))
+    layers = set(source.layers())
+    finished = [source.calls[position] for position, side in steps if side == "output" and position in layers]
+    for call in reversed(finished[-_RECENT_LAYERS:]):
+        if (used - {None}).isdisjoint(match.source.groups.get(weight) for weight in call.weights):
+            source_name, target_name = side_names(source, target)
+            message = f"{source_name} calls {call.name} before this, and {target_name} does not."
+            return Cause(CauseKind.MISSING_CALL, message)
+    return None
 
 
 def _other_weights(point: Point, measurer: Measurer, match: WeightMatch) -> Cause | None:

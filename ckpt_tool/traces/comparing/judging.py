@@ -2,17 +2,19 @@
 
 Rounding errors grow slowly with depth, and a fault makes them jump. So a point differs if its error is several times
 the largest that has been accepted so far, and more than its dtype explains. A fixed threshold would have to be above
-the noise of the last layer, and would miss a wrong epsilon in the first.
+the noise of the last layer, and would miss a small fault in the first.
 """
 
 from typing import NamedTuple
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.traces.comparing.alignment import Layout
+from ckpt_tool.traces.comparing.epsilons import Epsilons, other_epsilons
 from ckpt_tool.traces.comparing.points import Point, is_float
 from ckpt_tool.traces.trace import Trace
 
-_GROWTH = 8
+_GROWTH = 6
+"""In the right ports of `make parity`, no error is more than about twice the largest before it, or the floor."""
 _ROUNDOFFS = {DType.F64: 2.0**-53, DType.F32: 2.0**-24, DType.F16: 2.0**-11, DType.BF16: 2.0**-8}
 _ROUNDOFF_OF_8_BITS = 2.0**-4
 _FULL_PRECISION_FLOOR = 32
@@ -34,6 +36,7 @@ class Judged(NamedTuple):
     """The largest error that was accepted before it."""
     is_scrambled: bool = False
     """The values agree, and it is their order that is wrong."""
+    epsilons: Epsilons | None = None
 
 
 def judge(points: list[Point], source: Trace, target: Trace, roundoff: float, rtol: float | None) -> list[Judged]:
@@ -54,7 +57,10 @@ def judge(points: list[Point], source: Trace, target: Trace, roundoff: float, rt
         if agrees and point.layout is Layout.REORDERED and _is_result(point, target):
             judged.append(Judged(point, False, noise, is_scrambled=True))
             continue
-        judged.append(Judged(point, agrees, noise))
+        epsilons = other_epsilons(point, source, target)
+        if epsilons and rtol is None:
+            agrees = False
+        judged.append(Judged(point, agrees, noise, epsilons=epsilons))
         if agrees:
             noise = max(noise, point.error)
     return _with_scrambled_inputs(judged)

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ckpt_tool.core.finding import Place
 from ckpt_tool.traces.recording.calls import OUT_DIR_VARIABLE, SKIPPED_VARIABLE, call_changes
 from ckpt_tool.traces.recording.handover import RUNTIME, VERSION_VARIABLE, Plan, plan_from_environment
 from ckpt_tool.traces.recording.invocation import Invocation, Outcome
@@ -31,7 +32,7 @@ def main(words: list[str]) -> int:
     is_users = os.path.realpath(os.environ.get("CARGO_MANIFEST_DIR", "")) in plan.packages
     if not is_users or not invocation.burn or invocation.runs_while_building:
         return invocation.run_unchanged()
-    workshop = invocation.out_dir / "ckpt-trace" / invocation.unit
+    workshop = invocation.out_dir / f"ckpt-trace-{invocation.unit}"
     shutil.rmtree(workshop, ignore_errors=True)
     workshop.mkdir(parents=True)
     try:
@@ -49,13 +50,14 @@ def _compile(invocation: Invocation, plan: Plan, workshop: Path) -> int:
     outcome = copy.compile(invocation, runtime) if runtime else None
     if outcome is None:
         reason = "this crate could not be wrapped" if runtime else "the recorder does not build with this Burn"
-        _tell(plan, _events([Skipped(_shown(invocation.root, plan), None, reason)]))
+        skipped = [Skipped(_shown(invocation.root, plan), None, reason)]
         status = invocation.run_unchanged()
     else:
-        _tell(plan, copy.skipped())
+        skipped = copy.skipped()
         sys.stderr.buffer.write(outcome.stderr)  # cargo waits to hear of each file that was made
         status = 0
     if status == 0:
+        _tell(plan, skipped)
         # Cargo is to watch the user's files, not the copy.
         watched = (workshop / "sources.d").read_bytes()
         version = f"\n# env-dep:{VERSION_VARIABLE}={os.environ[VERSION_VARIABLE]}\n"
@@ -84,9 +86,9 @@ class _Copy:
         _, whole = os.path.splitdrive(os.path.join(os.getcwd(), path))
         return f"{self.workshop}{whole}"
 
-    def skipped(self) -> str:
+    def skipped(self) -> list[Skipped]:
         losses = ((path, *loss) for path, file in self.files.items() for loss in file.losses())
-        return _events([Skipped(_shown(path, self.plan), line, reason) for path, line, reason in losses])
+        return [Skipped(_shown(path, self.plan), line, reason) for path, line, reason in losses]
 
     def compile(self, invocation: Invocation, runtime: Path) -> Outcome | None:
         """None if no way of wrapping builds."""
@@ -110,7 +112,10 @@ class _Copy:
         # Panics and `file!()` name the user's own files. Of the prefixes that fit, rustc takes the last.
         flags += [f"--remap-path-prefix={self.workshop}={Path.cwd().anchor}"]
         flags += [f"--remap-path-prefix={self.copy_of('')}="]
-        variables = {SKIPPED_VARIABLE: self.skipped(), OUT_DIR_VARIABLE: self.copy_of(os.environ.get("OUT_DIR", ""))}
+        variables = {
+            SKIPPED_VARIABLE: _events(self.skipped()),
+            OUT_DIR_VARIABLE: self.copy_of(os.environ.get("OUT_DIR", "")),
+        }
         return invocation.run_on(self.copy_of(invocation.root), flags, variables)
 
     def _change_behind(self, error: dict[str, Any]) -> tuple[RewrittenFile, int] | None:
@@ -138,8 +143,9 @@ def _runtime(invocation: Invocation, workshop: Path) -> Path | None:
     burn = invocation.burn
     assert burn
     suffix = f"-{os.environ[VERSION_VARIABLE]}{burn.stem.rpartition('-')[2]}"
-    library = invocation.out_dir / f"libckpt_trace{suffix}.rlib"
-    if library.exists() and library.stat().st_mtime >= burn.stat().st_mtime:
+    library = burn.with_name(f"libckpt_trace{suffix}.rlib")  # every crate that finds Burn then finds this too
+    # Cargo starts on a library as soon as Burn's metadata is written, before Burn's own .rlib.
+    if library.exists() and library.stat().st_mtime >= burn.with_suffix(".rmeta").stat().st_mtime:
         return library
     flags = [str(RUNTIME / "lib.rs"), "--crate-name=ckpt_trace", "--crate-type=rlib", "--edition=2021"]
     flags += ["-Copt-level=2", f"-Cmetadata={suffix}", f"-Cextra-filename={suffix}", f"--out-dir={workshop}"]
@@ -148,7 +154,9 @@ def _runtime(invocation: Invocation, workshop: Path) -> Path | None:
         flags.append("--cfg=nn")
     # Trying both is surer than a version number, which says little of a pre-release or a fork.
     for variant in ([], ["--cfg=backend_generic"]):
-        done = subprocess.run([invocation.compiler, *flags, *variant], capture_output=True, close_fds=False)
+        # Two crates may build it at once. From one folder, they build the very same library.
+        words = [invocation.compiler, *flags, *variant]
+        done = subprocess.run(words, cwd=burn.parent, capture_output=True, close_fds=False)
         if done.returncode == 0:
             os.replace(workshop / library.name, library)
             return library
@@ -176,8 +184,12 @@ def _events(skipped: list[Skipped]) -> str:
     return "\n".join(json.dumps({"event": "skipped", **call._asdict()}) for call in skipped)
 
 
-def _tell(plan: Plan, events: str) -> None:
-    """The program repeats these for when cargo has nothing to compile, but only if it records a call."""
-    if events:
+def _tell(plan: Plan, skipped: list[Skipped]) -> None:
+    """Next time cargo may have nothing to compile. It repeats the warnings then, and the program the events."""
+    for call in skipped:
+        text = f"ckpt trace: {Place(call.file, call.line)}: {call.reason}"
+        warning = {"level": "warning", "message": text, "rendered": f"warning: {text}\n", "spans": [], "children": []}
+        sys.stderr.buffer.write(json.dumps(warning).encode() + b"\n")
+    if skipped:
         with open(os.path.join(plan.spool, "events"), "a", encoding="utf-8") as file:
-            file.write(events + "\n")
+            file.write(_events(skipped) + "\n")

@@ -85,7 +85,7 @@ def _enter(builder: TraceBuilder, event: Event, under_way: list[_Module], model:
     if under_way and event["receiver"] == "self":
         # `self.forward_features(x)` is a part of the call that is under way.
         return under_way[-1]._replace(is_recorded=False)
-    if not under_way and event["type"] == model:
+    if not under_way and (event["type"] == model or event["receiver"] == "self"):
         path: str | None = ""
     else:
         path = _path_by_weights(event["weights"], [_Module("", event["owner"]), *under_way])
@@ -111,7 +111,7 @@ def _path_by_weights(weights: list[Any], holders: list[_Module]) -> str | None:
 
 def _name_in_source(receiver: str, type_name: str) -> str:
     """For a module that its weights do not place. `receiver` is a dotted name, or empty for any other expression."""
-    if receiver in ("", "self"):
+    if not receiver:
         return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type_name).lower()
     return receiver.removeprefix("self.")
 
