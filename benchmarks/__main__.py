@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import growth, jobs
+from benchmarks import growth, jobs, workspace
 from benchmarks.inputs import Inputs
 from benchmarks.tables import Row, line, markdown
 from benchmarks.timing import HERE, NotMeasuredError
@@ -25,6 +25,7 @@ GROUPS = {
     "python-peers": jobs.python_peers,
     "burn-peer": jobs.burn_peer,
     "warm-build": jobs.warm_build,
+    "workspace": workspace.check_in_workspace,
     "cold-build": jobs.cold_build,
     "growth-tensors": growth.by_tensors,
     "growth-crate": growth.by_crate,

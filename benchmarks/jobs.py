@@ -147,7 +147,7 @@ def warm_build(inputs: Inputs, turns: int) -> Iterator[Row]:
     peer, model, weights, check = _minilm(inputs)
     load = cargo.command("run", peer, cargo.kept_target(), "--", "load", weights)
     ours, theirs = in_turns([check, load], turns, model.touch)
-    yield job_row("`check` MiniLM against its source", ours, "`cargo run`, warm", theirs, 1.0, None)
+    yield job_row("`check` MiniLM against its source", ours, "`cargo run`, warm", theirs, 0.1, None)
 
 
 def cold_build(inputs: Inputs, _turns: int) -> Iterator[Row]:

@@ -53,17 +53,22 @@ class _Source:
         self.items: list[_Item] = []
 
     @cached_property
-    def impls(self) -> dict[str, Words]:
-        """The words in the headers of each file's `impl` blocks."""
-        headers = {file: _IMPL_HEADER.findall(text) for file, text in self.texts.items() if text}
-        return {file: _words(b" ".join(found)) for file, found in headers.items() if found}
+    def impls(self) -> dict[bytes, list[str]]:
+        """For each word, the files that have it in the header of an `impl`."""
+        return self._files_by_word(_IMPL_HEADER, b"impl")
 
     @cached_property
-    def pathless(self) -> dict[str, Words]:
-        """The traits and macros that each file declares."""
-        texts = {file: text for file, text in self.texts.items() if text}
-        likely = {file: text for file, text in texts.items() if b"trait" in text or b"macro_rules" in text}
-        return {file: set(_PATHLESS_ITEM.findall(text)) for file, text in likely.items()}
+    def pathless(self) -> dict[bytes, list[str]]:
+        """For each trait and macro, the files that declare it."""
+        return self._files_by_word(_PATHLESS_ITEM, b"trait", b"macro_rules")
+
+    def _files_by_word(self, pattern: re.Pattern[bytes], *keywords: bytes) -> dict[bytes, list[str]]:
+        files: dict[bytes, list[str]] = {}
+        for file, text in self.texts.items():
+            if text and any(keyword in text for keyword in keywords):
+                for word in _words(b" ".join(pattern.findall(text))):
+                    files.setdefault(word, []).append(file)
+        return files
 
     def mentioning(self, words: Words) -> list[str]:
         return [file for file, text in self.texts.items() if text and _mentions(text, words)]
@@ -153,10 +158,14 @@ class Reach:
         types = {name for node, _ in items if node.kind in _TYPE_KINDS for name in _names(node)}
         mentions = _words(tree.text.encode())
         self._news.append((package, set()))
-        for user in self._users[package]:
-            self.want(file for file, words in self._sources[user].impls.items() if not words.isdisjoint(types))
+        for user in self._users[package] if types else ():
+            self._want_listed(self._sources[user].impls, types)
         for used in self._sources.keys() & {package, *package.local_dependencies}:
-            self.want(file for file, names in self._sources[used].pathless.items() if not names.isdisjoint(mentions))
+            self._want_listed(self._sources[used].pathless, mentions)
+
+    def _want_listed(self, files: dict[bytes, list[str]], words: Words) -> None:
+        for word in words & files.keys():
+            self.want(files.pop(word))
 
     @cached_property
     def _users(self) -> dict[Package, list[Package]]:

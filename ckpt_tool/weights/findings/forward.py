@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from ckpt_tool.burn import releases
 from ckpt_tool.burn.functions import ACTIVATIONS
-from ckpt_tool.burn.layers import LAYERS
+from ckpt_tool.burn.layers import parts_of
 from ckpt_tool.compare.forward import ForwardChange, compare_forwards
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Listing, Place, finding
@@ -95,7 +96,8 @@ def lost_layers(trained: Checkpoint, model: Checkpoint) -> list[Finding]:
     if "" not in trained.modules or "" not in model.modules:
         return []
     had = [name for name, tensor in trained.tensors.items() if tensor.layer]
-    had += [path for path, layer in trained.modules.items() if layer in LAYERS and not _is_unread(path, trained)]
+    # A file in another convention has other names than the model's.
+    had += [path for path, layer in trained.modules.items() if _always_has_tensors(layer)]
     has = {path for name in (*model.tensors, *model.modules) for path in prefixes(name)}
     gone: dict[str, None] = {}
     for name in had:
@@ -107,6 +109,10 @@ def lost_layers(trained: Checkpoint, model: Checkpoint) -> list[Finding]:
     message = Listing("the model was trained with ", ", and is now without, so it computes something else")
     hint = "Put it back, or train again. If it is meant to go, drop it with a rule, or pass --allow silent-change."
     return [finding(Code.SILENT_CHANGE, message, names=gone, place=_place(next(iter(gone)), model), hint=hint)]
+
+
+def _always_has_tensors(layer: str) -> bool:
+    return any(part.is_always_saved for part in parts_of(layer, releases.DEFAULT))
 
 
 def _is_unread(name: str, side: Checkpoint) -> bool:
