@@ -81,6 +81,7 @@ class ProgramInputs:
     """The file or folder that is being judged."""
     config: Document | None = None
     """From --config. It stands for the file that the program reads."""
+    reads_files: bool = True
     defaults: dict[ArgumentKey, ArgumentDefault] = field(default_factory=dict)
     """Of the arguments that have been seen so far."""
     defaults_taken: frozenset[ArgumentKey] = frozenset()

@@ -12,7 +12,7 @@ from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.frame import Frame
-from ckpt_tool.rust.interpreter.inputs import DataFile, FileRead, Found, name_pattern
+from ckpt_tool.rust.interpreter.inputs import DataFile, FileRead, Found, ProgramInputs, name_pattern
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import UNTYPED, derives, function, method
 from ckpt_tool.rust.interpreter.parts import part_of
@@ -82,6 +82,8 @@ def _deserialized(call: Call, source: Value, language: Format, of: Type) -> Valu
     """The `Result` of reading `source` as this type."""
     frame = call.frame
     frame.run.outside_influences += 1
+    if not frame.run.inputs.reads_files:
+        return call.frame.unknown(call.node, "reads a file", Type("Result", (of,)))
     if isinstance(source, FileContent):
         return _from_file(frame, source, language, of)
     if isinstance(source, Untyped):
@@ -97,8 +99,13 @@ def _deserialized(call: Call, source: Value, language: Format, of: Type) -> Valu
 
 
 def _described(frame: Frame, of: Type) -> types.Type:
-    describer = cached(frame, ("describer",), lambda: Describer(Session(frame.run.project)))
-    return describer.describe(of)
+    def new_describer() -> Describer:
+        # Describing a type runs its `Default`, which may itself read the file as that type.
+        session = Session(frame.run.project)
+        session.use(ProgramInputs(reads_files=False))
+        return Describer(session)
+
+    return cached(frame, ("describer",), new_describer).describe(of)
 
 
 def _from_file(frame: Frame, content: FileContent, language: Format, of: Type, may_search: bool = True) -> Value:

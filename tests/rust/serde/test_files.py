@@ -19,6 +19,9 @@ enum Size { One(usize), Many(Vec<usize>) }
 enum Kind { Small, Wide(usize) }
 #[derive(serde::Deserialize)]
 struct Nested { #[serde(flatten)] run: Run, kind: Kind, labels: HashMap<u32, String> }
+#[derive(serde::Deserialize)]
+struct Own { a: usize, b: usize, c: usize }
+impl Default for Own { fn default() -> Self { parse("data").unwrap() } }
 fn parse<T: serde::de::DeserializeOwned>(path: impl AsRef<Path>) -> anyhow::Result<T> {
     Ok(serde_json::from_reader(BufReader::new(fs::File::open(path.as_ref())?))?)
 }
@@ -61,6 +64,7 @@ def width_of(folder, code, files):
             "match n.kind { Kind::Wide(by) => by * n.run.hidden_size + n.labels.len(), _ => 0 }",
             "d: 2\nkind: !Wide 2\nlabels: {0: cat, 1: dog}",
         ),
+        ("Own::default().b", '{"a": 1, "b": 6, "c": 1}'),
         ('match parse::<Size>("data")? { Size::One(n) => n, Size::Many(all) => all.iter().sum() }', "[2, 4]"),
         (VALUE + 'v["model"]["sizes"][1].as_u64().unwrap() as usize', '{"model": {"sizes": [1, 6]}}'),
         (VALUE + 'v.get("absent").and_then(|n| n.as_u64()).unwrap_or(6) as usize', "{}"),
