@@ -8,6 +8,7 @@ _LISTS_OF_OBJECTS = {
     "unchecked",
     "unreadable",
     "results",
+    "models",
     "epochs",
     "changes",
     "calls",
@@ -57,7 +58,11 @@ def _wrapped(key: str, value: Any) -> Any:
         return [Answer(item) if isinstance(item, dict) else item for item in value]
     if key in _MAPS_OF_OBJECTS and isinstance(value, dict):
         return {name: Answer(item) if isinstance(item, dict) else item for name, item in value.items()}
-    return Answer(value) if key in ("stats", "against", "first_divergence") and isinstance(value, dict) else value
+    return (
+        Answer(value)
+        if key in ("stats", "loaded_at", "against", "first_divergence") and isinstance(value, dict)
+        else value
+    )
 
 
 class FindingResult(Answer):
@@ -108,6 +113,7 @@ class SuggestionResult(Answer):
 
 class DiffResult(_Result):
     ok: bool
+    loaded_at: Any
     applied: list[str]
     skipped: list[str]
     missing: list[str]

@@ -9,13 +9,21 @@ from ckpt_tool.commands.options import Options
 from ckpt_tool.commands.requests import data_check_for, request_for
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.weights.request import Crate, Weights
-from ckpt_tool.weights.results import Diff, Report
+from ckpt_tool.weights.results import Diff, Models, Report
 
 
 def inspect(source: Weights, patterns: Sequence[str], options: Options) -> Report:
     from ckpt_tool.weights.inspect import inspect_weights
 
-    return inspect_weights(source, patterns, request_for(source, options.files.against, options))
+    request = request_for(source, options.files.against, options)
+    if isinstance(source, Crate) and not (patterns or request.against or request.rules.has_rules):
+        from ckpt_tool.weights.models import model_or_list
+
+        found = model_or_list(source)
+        if isinstance(found, list):
+            return Models(source=source.location, models=found)
+        source = found
+    return inspect_weights(source, patterns, request)
 
 
 def diff(source: Weights, target: str, options: Options) -> Report:

@@ -4,8 +4,8 @@ import os
 
 from ckpt_tool.commands.options import Options
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Place
+from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.formats.detect import open_checkpoint, read_any
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.storage.locations import is_remote, shown
@@ -81,7 +81,27 @@ def _open_folder(as_crate: Crate) -> Source:
         return read_run(folder)
     if _holds_rust(folder) or _holds_rust(os.path.join(folder, "src")):
         return as_crate
-    return open_checkpoint(folder)
+    try:
+        return open_checkpoint(folder)
+    except CkptError as error:
+        is_damaged = isinstance(error, VerdictError) and error.code != Code.NOT_A_CHECKPOINT
+        if is_damaged or not _has_crates_below(folder):
+            raise
+        return as_crate
+
+
+def is_project_folder(location: str) -> bool:
+    """Whether this is a folder of Rust source, or one that has crates further down and no checkpoint."""
+    try:
+        return os.path.isdir(location) and isinstance(_open_folder(Crate(location)), Crate)
+    except CkptError:
+        return False
+
+
+def _has_crates_below(folder: str) -> bool:
+    from ckpt_tool.rust.index.cargo.discovery import projects_below
+
+    return bool(projects_below(folder))
 
 
 def _holds_rust(folder: str) -> bool:

@@ -110,3 +110,7 @@ class Checkpoint(NamedTuple):
     """Gives the `core.outline` of the record that a release would save."""
     ignores_config: bool = False
     """A saved config was given, but the model is not built from it."""
+    load: Any = None
+    """The program's own `burn.stores.load.Load` that takes the checkpoint which the model was bound to."""
+    other_loads: tuple[Any, ...] = ()
+    """If none takes it: the program's loads into this model, which all open other formats."""

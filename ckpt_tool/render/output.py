@@ -13,6 +13,8 @@ _VIEWS = {
     "Manifest": "manifest",
     "Diff": "diff",
     "Check": "check",
+    "ProjectLoads": "loads",
+    "Models": "models",
     "Remap": "remap",
     "Config": "configs",
     "ConfigDiff": "configs",

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from ckpt_tool.burn.loaders import default_loader
+from ckpt_tool.burn.loaders import loader_of
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import MisfitError, VerdictError
 from ckpt_tool.core.finding import Conversion, Finding, has_errors
 from ckpt_tool.formats.registry import format_named
 from ckpt_tool.weights.findings.file import WayOut, file_findings
+from ckpt_tool.weights.findings.loads import other_formats_notes
 from ckpt_tool.weights.findings.records import missing_constants
 from ckpt_tool.weights.inputs import Inputs, open_inputs
 from ckpt_tool.weights.judging import judge_load
@@ -39,23 +40,27 @@ def check_weights(source: Weights, request: Request, check_data: DataCheck | Non
 
 def _judge_fit(inputs: Inputs) -> Diff:
     source = inputs.source
-    loader = inputs.request.verdict.loader or default_loader(source.format, inputs.burn)
+    load = inputs.load_for(source.format)
     if inputs.target:
-        return judge_load(inputs, source.format, loader)
-    result = Diff(source=source.location, format=source.format, loader=loader, burn=inputs.burn, have=source)
+        result = judge_load(inputs, source.format, load)
+        if result.is_default_load and source.role == "weights" and source.format:
+            result.notes += other_formats_notes(source.format, inputs.target.other_loads)
+        return result
+    result = Diff(source=source.location, format=source.format, burn=inputs.burn, have=source)
+    result.loader, result.load = loader_of(load), load
     result.findings = list(inputs.applied.findings)
     result.notes = inputs.notes
     return result
 
 
 def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:
-    assert result.loader
-    unused = [*result.comparison.unused, *result.comparison.skipped] if result.comparison else []
+    assert result.load
+    unused = [*result.comparison.unused, *result.comparison.skipped, *result.unread] if result.comparison else []
     checkpoint = _with_incompatibilities_now(inputs)
     if inputs.target and not inputs.rule_sets and not has_errors(result.findings):
         constants = missing_constants(inputs.source, inputs.target, inputs.burn)
         checkpoint = checkpoint._replace(incompatibilities=(*checkpoint.incompatibilities, *constants))
-    return list(file_findings(checkpoint, result.loader, inputs.burn, _way_out(result, inputs), unused))
+    return list(file_findings(checkpoint, result.load, inputs.burn, _way_out(result, inputs), unused))
 
 
 def _way_out(result: Diff, inputs: Inputs) -> WayOut:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from ckpt_tool.burn import releases
+from ckpt_tool.burn.loaders import stand_in
 from ckpt_tool.burn.stores.keys import Keys
 from ckpt_tool.burn.stores.load import PYTORCH_TO_BURN, Load, Reader
 from ckpt_tool.burn.stores.view import View, as_they_are
@@ -15,6 +16,7 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.model.request import FAIR_FIT, Fit, Pair
 from ckpt_tool.weights.loading import keys_under, view_under, with_usable_regexes
 from ckpt_tool.weights.records import is_nameless
+from ckpt_tool.weights.request import Crate
 
 _AS_PYTORCH = Load(Reader.SAFETENSORS_STORE, adapters=(PYTORCH_TO_BURN,))
 
@@ -22,13 +24,12 @@ _AS_PYTORCH = Load(Reader.SAFETENSORS_STORE, adapters=(PYTORCH_TO_BURN,))
 class Fitter:
     """The `Weights` of the search for a model."""
 
-    def __init__(self, checkpoint: Checkpoint, forced: Load | None, burn: BurnVersion) -> None:
-        """`forced` is the load that --loader puts in place of the program's."""
+    def __init__(self, checkpoint: Checkpoint, crate: Crate, burn: BurnVersion) -> None:
         self.path = checkpoint.location
-        self.format = checkpoint.format
+        self.loaded_path, self.format = crate.out or (checkpoint.location, checkpoint.format)
         self.tensor_count = len(checkpoint.tensors)
         self._checkpoint = checkpoint
-        self._forced = forced
+        self._forced = stand_in(crate.loader, self.format, burn) if crate.loader else None
         self._burn = burn
         self._is_nameless = is_nameless(checkpoint)
         self._keys: dict[Load, tuple[Keys, Names]] = {}
@@ -39,7 +40,7 @@ class Fitter:
     ) -> Checkpoint:
         """The model, with its open lists and options as the load finds them in the checkpoint."""
         names = None if self._is_nameless else self._keys_and_names(self._in_force(load))[1]
-        is_flat = self.format not in LEGACY_FORMATS and self._burn in releases.UNNUMBERED_TUPLES
+        is_flat = self._checkpoint.format not in LEGACY_FORMATS and self._burn in releases.UNNUMBERED_TUPLES
         return bind(schema, self.path, place, names, hint, numbers_tuples=not is_flat)
 
     def fit(self, schema: Schema, load: Load | None) -> Fit:

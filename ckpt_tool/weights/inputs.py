@@ -1,8 +1,10 @@
 """The start of every command on weights: see SOURCE through the rules, and bind TARGET to the result."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
+from ckpt_tool.burn.loaders import default_loader, stand_in
+from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import NEWEST, BurnVersion
@@ -53,6 +55,13 @@ class Inputs(NamedTuple):
         """The tensors that the rules have transposed."""
         return frozenset(name for name, origin in self.applied.origins.items() if origin.transposed)
 
+    def load_for(self, format: str | None) -> Load:
+        """The load that will open the file: the one that `--loader` names, else the program's, else the default."""
+        loader = self.request.verdict.loader
+        if loader is None and self.target and self.target.load:
+            return cast(Load, self.target.load)
+        return stand_in(loader or default_loader(format, self.burn), format, self.burn)
+
     @property
     def notes(self) -> list[str]:
         notes = list(self.source.notes)
@@ -65,6 +74,8 @@ class Inputs(NamedTuple):
 
 def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> Inputs:
     """`widen` gives an old record the dtypes that its recorder would have loaded."""
+    if isinstance(request.against, Crate):
+        request = request._replace(against=request.against._replace(loader=request.verdict.loader))
     rule_sets = load_rule_sets(request.rules)
     stored = _named(source, request)
     widens = widen and stored.format in LEGACY_FORMATS
@@ -101,7 +112,7 @@ def _named(source: Weights, request: Request) -> Checkpoint:
     if request.rules.from_:
         checkpoint = checkpoint._replace(convention=request.rules.from_)
     if request.against and records.is_nameless(checkpoint):
-        return records.name_by_position(checkpoint, tensors_of(request.against))
+        return records.name_by_position(checkpoint, tensors_of(request.against, checkpoint))
     return checkpoint
 
 

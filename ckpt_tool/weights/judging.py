@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 
-from ckpt_tool.burn.loaders import Loader, View, as_loaded, default_loader
+from ckpt_tool.burn import releases
+from ckpt_tool.burn.loaders import default_loader, loader_of, stand_in
+from ckpt_tool.burn.stores.load import IMPORTERS, Load, Reader
+from ckpt_tool.burn.stores.view import View, as_they_are
 from ckpt_tool.compare.tensors import Comparison, compare
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.finding import Finding, has_errors
-from ckpt_tool.weights.findings import fit, recorders
+from ckpt_tool.weights.findings import fit, loads, recorders
 from ckpt_tool.weights.inputs import Inputs
+from ckpt_tool.weights.loading import keys_under, view_under
 from ckpt_tool.weights.results import Diff
 from ckpt_tool.weights.training_settings import compare_with_training
 
@@ -20,7 +24,7 @@ def compare_as_they_are(inputs: Inputs, *, always_suggest: bool = False) -> Diff
     if _is_training_state(inputs):
         return _with_state_verdict(result, inputs)
 
-    view = View(source, target, {name: name for name in target.tensors if name in source.tensors})
+    view = as_they_are(source, target)
     comparison = _compare(result, view, inputs)
     result.comparison = comparison
     silent = _silent_faults(result, view, comparison, inputs)
@@ -38,36 +42,87 @@ def compare_as_they_are(inputs: Inputs, *, always_suggest: bool = False) -> Diff
     differs = not comparison.fits or silent or comparison.dtype_changed or conventions_differ
     if always_suggest or (differs and source.role == "weights"):
         _add_fix(result, inputs)
-    loader = default_loader(source.format, inputs.burn)
-    misfits = fit.fit_findings(comparison, source, target, loader, _guesses(result))
+    if differs:
+        result.notes += _bridged_by_own_load(inputs)
+    load = stand_in(default_loader(source.format, inputs.burn), source.format, inputs.burn)
+    misfits = fit.fit_findings(comparison, source, target, load, _guesses(result))
     result.findings = _all_findings(inputs, comparison, misfits, silent)
     return result
 
 
-def judge_load(inputs: Inputs, format: str | None, loader: Loader) -> Diff:
-    """Say what `loader` makes of SOURCE. `format` is that of the file that Burn will open."""
+def judge_load(inputs: Inputs, format: str | None, load: Load) -> Diff:
+    """Say what `load` makes of SOURCE. `format` is that of the file that Burn will open."""
     assert inputs.target
     result = _new_result(inputs, format)
-    result.loader = loader
+    result.loader, result.load, result.loaded_at = loader_of(load), load, load.place
+    result.is_default_load = inputs.target.format == "rust" and not (load.place or inputs.request.verdict.loader)
     if _is_training_state(inputs):
         return _with_state_verdict(result, inputs)
 
-    view = as_loaded(inputs.source, inputs.target, loader, inputs.burn)
-    comparison = fit.after_loader_conversions(_compare(result, view, inputs), loader, inputs.burn)
-    result.comparison = comparison
+    source, burn = inputs.source, inputs.burn
+    target = inputs.target._replace(unchecked=(*inputs.target.unchecked, *loads.unknown_parts(load)))
+    keys = keys_under(source, load, burn)
+    view = view_under(source, target, load, keys, burn)
+    if load.reader is Reader.BY_HAND or any(option.moves_tensors for option in load.unknown):
+        view = _without_tensors(view)
+    comparison = fit.after_loader_conversions(_compare(result, view, inputs), load, burn)
+    comparison = comparison._replace(skipped=[*comparison.skipped, *view.filtered])
+    result.comparison, result.unread = comparison, keys.outside
     silent = _silent_faults(result, view, comparison, inputs)
+    silent += loads.key_findings(source, load, keys, set(view.pairs.values()))
+    result.notes += loads.leniency_notes(load, comparison)
 
     def misfits(guesses: Mapping[str, str]) -> list[Finding]:
-        assert inputs.target
-        if format in LEGACY_FORMATS and not inputs.burn.at_least(22):
-            return recorders.judge(inputs.source, inputs.target, comparison, inputs.burn)
-        return fit.fit_findings(comparison, inputs.source, view.target, loader, guesses)
+        if load.reader in IMPORTERS:
+            from ckpt_tool.weights.findings.importers import importer_limits
+
+            found = recorders.judge(view.source, view.target._replace(variants=frozenset()), comparison, burn)
+            return found + importer_limits(source, view, load, keys, burn)
+        if format in LEGACY_FORMATS and burn in releases.RECORDERS:
+            return recorders.judge(source, target, comparison, burn)
+        return loads.as_tolerated(fit.fit_findings(comparison, source, view.target, load, guesses), load, comparison)
 
     needs_cast = bool(comparison.dtype_changed) and not view.adapted
-    if inputs.source.role == "weights" and (needs_cast or has_errors([*misfits({}), *silent])):
-        _add_fix(result, inputs)
+    if source.role == "weights" and (needs_cast or has_errors([*misfits({}), *silent])):
+        _help_with(result, view, load, inputs)
     result.findings = _all_findings(inputs, comparison, misfits(_guesses(result)), silent)
     return result
+
+
+def _without_tensors(view: View) -> View:
+    """Under a load that may do anything to names and shapes, no tensor is known to fit or not to fit."""
+    return View(view.source._replace(tensors={}), view.target._replace(tensors={}), {})
+
+
+def _help_with(result: Diff, view: View, load: Load, inputs: Inputs) -> None:
+    """Rules lead to Burn's own names and layouts, which a load that converts would convert again."""
+    adapts_own_file = load.place is not None and view.adapted and inputs.original.convention != "pytorch"
+    if not (load.remaps or load.top_level_key is not None or adapts_own_file):
+        _add_fix(result, inputs)
+    elif result.comparison and result.comparison.missing and result.comparison.unused:
+        from ckpt_tool.suggest.propose import propose
+
+        as_loaded = view.source._replace(convention=view.target.convention, has_data=False)
+        result.suggestions = propose(as_loaded, view.target, inputs.request.verdict.ignored).suggestions
+        result.notes.append(
+            f"These names are as the load at {load.place} makes them. Mend its remapping, or the model."
+        )
+
+
+def _bridged_by_own_load(inputs: Inputs) -> list[str]:
+    """For `diff`: the two sides differ, but the program may never see that."""
+    load = inputs.target.load if inputs.target else None
+    if load is None or inputs.target is None or load.unknown or load.reader is Reader.BY_HAND:
+        return []
+    keys = keys_under(inputs.source, load, inputs.burn)
+    view = view_under(inputs.source, inputs.target, load, keys, inputs.burn)
+    ignored = inputs.request.verdict.ignored
+    as_loaded, as_it_is = compare(view.source, view.target, ignored), compare(inputs.source, inputs.target, ignored)
+    is_bridged = len(as_loaded.applied) > len(as_it_is.applied) or view.adapted
+    if not is_bridged or as_loaded.missing or as_loaded.mismatched:
+        return []
+    note = f"The program's own load, at {load.place}, already bridges these names and layouts."
+    return [f"{note} A converted file would need a plainer load. `ckpt check` judges this one as it is loaded."]
 
 
 def _new_result(inputs: Inputs, format: str | None) -> Diff:

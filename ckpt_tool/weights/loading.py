@@ -2,8 +2,9 @@
 
 from functools import lru_cache
 
+from ckpt_tool.burn.stores.importers import as_imported
 from ckpt_tool.burn.stores.keys import Keys, Regex, loaded_keys
-from ckpt_tool.burn.stores.load import Load, Reader, UnknownOption
+from ckpt_tool.burn.stores.load import IMPORTERS, Load, Reader, UnknownOption
 from ckpt_tool.burn.stores.view import View, as_loaded, as_they_are
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
@@ -21,6 +22,8 @@ def view_under(source: Checkpoint, target: Checkpoint, load: Load, keys: Keys, b
     # A PyTorch target is another file of the same kind, not a model that an adapter could serve.
     if target.convention == "pytorch" or load.reader in (Reader.RECORDER, Reader.BY_HAND):
         return as_they_are(source, target)
+    if load.reader in IMPORTERS:
+        return as_imported(source, target, load, keys)
     return as_loaded(source, target, load, keys, burn, _compiled)
 
 

@@ -1,17 +1,22 @@
 """A model, read from its Rust source."""
 
+from functools import partial
+
 from ckpt_tool.compare.binding import bind
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.forward import Forward, LazyForwards
 from ckpt_tool.core.schema import is_settled, open_settings
 from ckpt_tool.core.wording import command, some
 from ckpt_tool.rust.interpreter.session import reading
-from ckpt_tool.rust.model.reader import Model, read_model, release_of
+from ckpt_tool.rust.model.reader import Alternative, Model, SeveralModels, read_model, release_of
 from ckpt_tool.rust.model.request import Request
 from ckpt_tool.storage.config_files import open_document
 from ckpt_tool.weights.fitting import Fitter
+from ckpt_tool.weights.loading import with_usable_regexes
 from ckpt_tool.weights.request import Crate
+from ckpt_tool.weights.results import ListedModel
 
 _ANY_WIDTH = {DType.F32: DType.ANY_FLOAT, DType.I32: DType.ANY_INT}
 
@@ -23,8 +28,26 @@ def load_model(crate: Crate, fit: Checkpoint | None = None, *, needs_settings: b
     `needs_settings` is for a comparison with training, where a setting that is not known is unchecked.
     """
     request = _request(crate)
-    fitter = Fitter(fit, None, release_of(request)) if fit else None
+    fitter = Fitter(fit, crate, release_of(request)) if fit else None
     return _as_checkpoint(crate, read_model(request, fitter), fitter, needs_settings)
+
+
+def model_or_list(crate: Crate) -> Checkpoint | list[ListedModel]:
+    """The source's one model, or each of them if it has several models or presets."""
+    try:
+        model = read_model(_request(crate))
+    except SeveralModels as error:
+        return [_listed(alternative) for alternative in error.alternatives]
+    if model.alternatives:
+        return [_listed(alternative) for alternative in model.alternatives]
+    return _as_checkpoint(crate, model, None, needs_settings=False)
+
+
+def _listed(alternative: Alternative) -> ListedModel:
+    bound = bind(alternative.schema, "", alternative.place, None)
+    parameters = sum(tensor.elements or 0 for tensor in bound.tensors.values())
+    module, init, place, _, choice = alternative
+    return ListedModel(module, init, place, choice, len(bound.tensors), parameters, bound.unchecked)
 
 
 def _request(crate: Crate) -> Request:
@@ -33,7 +56,14 @@ def _request(crate: Crate) -> Request:
         raise CkptError("--config-type says how to read a config, but none is given", hint="Add --config FILE.")
     config = open_document(options.config) if options.config else None
     return Request(
-        crate.location, options.module, options.init, config, options.config_type, options.features, crate.burn
+        crate.location,
+        options.module,
+        options.init,
+        config,
+        options.config_type,
+        options.features,
+        crate.burn,
+        crate.loaded_at,
     )
 
 
@@ -51,8 +81,18 @@ def _as_checkpoint(crate: Crate, model: Model, fitter: Fitter | None, needs_sett
         notes=(*model.notes, *bound.notes),
         ignores_config=model.ignores_config,
         outline=model.outline,
+        release=model.session.project.release,
+        load=model.load and with_usable_regexes(model.load),
+        other_loads=model.other_loads,
     )
+    bound = bound._replace(forward=LazyForwards(partial(_forwards, model, bound)))
     return _with_open_settings(bound, model, needs_settings)
+
+
+def _forwards(model: Model, bound: Checkpoint) -> dict[str, Forward]:
+    from ckpt_tool.rust.forward.reader import read_forwards
+
+    return read_forwards(model.session, model.root, bound)
 
 
 def _bound_to(fitter: Fitter, model: Model) -> Checkpoint:

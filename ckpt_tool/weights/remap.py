@@ -1,6 +1,6 @@
 """`ckpt remap` of one checkpoint."""
 
-from ckpt_tool.burn.loaders import Loader, default_loader
+from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import Convention
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place
@@ -40,6 +40,8 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
             raise CkptError(
                 "this describes tensors, but holds no bytes to write", hint=hint, place=Place(weights.location)
             )
+    if isinstance(request.against, Crate):
+        request = request._replace(against=request.against._replace(out=(out, output.name)))
     inputs = open_for_writing(source, request, output.name)._replace(destination=destination)
 
     result = plan(inputs, out, output)
@@ -63,30 +65,30 @@ def plan(inputs: Inputs, out: str, output: Format) -> Remap:
     result = Remap(source=inputs.source.location, out=out, format=output.name, applied=inputs.applied)
     result.strict = verdict.strict
     result.notes = inputs.notes
-    loader = verdict.loader or default_loader(output.name, inputs.burn)
+    load = inputs.load_for(output.name)
     findings = inputs.applied.findings
     failed_rules = [found for found in findings if found.code in _FAILED_RULE]
     if inputs.target and not failed_rules:
         from ckpt_tool.weights.judging import judge_load
 
-        fit = judge_load(inputs, output.name, loader)
+        fit = judge_load(inputs, output.name, load)
         findings = fit.findings
         fit.findings = lowered(findings, verdict.allow)
         fit.strict = verdict.strict
         result.fit = fit
         result.notes = list(fit.notes)
-    findings = [*findings, *_unreadable(inputs, out, output, loader), *left_behind(inputs, output.name)]
+    findings = [*findings, *_unreadable(inputs, out, output, load), *left_behind(inputs, output.name)]
     others = [found for found in findings if found not in failed_rules]
     result.findings = [*failed_rules, *lowered(others, verdict.allow)]
     return result
 
 
-def _unreadable(inputs: Inputs, out: str, output: Format, loader: Loader) -> list[Finding]:
+def _unreadable(inputs: Inputs, out: str, output: Format, load: Load) -> list[Finding]:
     """The file is sound, and other programs can read it. Only a plan for a particular model must suit Burn too."""
     incompatibilities = output.writer.incompatibilities(inputs.source.tensors)
     written = inputs.source._replace(location=out, format=output.name, incompatibilities=incompatibilities)
     findings = []
-    for found in file_findings(written, loader, inputs.burn, WayOut("")):
+    for found in file_findings(written, load, inputs.burn, WayOut("")):
         is_fatal = inputs.target is not None and found.code == Code.UNREADABLE_BY_BURN
         findings.append(found._replace(level="error" if is_fatal else "warning"))
     return findings

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.finding import Finding
+from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.weights.options import ModelOptions, Progress, RuleOptions, VerdictOptions, no_progress
 
 if TYPE_CHECKING:
+    from ckpt_tool.burn.loaders import Loader
     from ckpt_tool.rules.apply import Applied
     from ckpt_tool.rules.model import RuleSet
 
@@ -20,6 +21,12 @@ class Crate(NamedTuple):
     options: ModelOptions = ModelOptions()
     burn: BurnVersion | None = None
     """The release that `--burn` puts in place of the crate's own."""
+    loader: "Loader | None" = None
+    """The loader that `--loader` puts in place of the program's own."""
+    loaded_at: Place | None = None
+    """Only the loading call at this place counts."""
+    out: tuple[str, str] | None = None
+    """For `remap`: the path and the format of the file that the program will load."""
 
     def with_config(self, config: str) -> "Crate":
         """The same source, built from this saved config."""

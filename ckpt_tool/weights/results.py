@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.crate_release import Caveat
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Conversion, Finding
+from ckpt_tool.core.finding import Conversion, Finding, Place
 from ckpt_tool.core.grading import failures
 from ckpt_tool.core.version import BurnVersion
 
 if TYPE_CHECKING:
     from ckpt_tool.burn.loaders import Loader
+    from ckpt_tool.burn.stores.load import Load
     from ckpt_tool.compare.tensors import Comparison
     from ckpt_tool.rules.apply import Applied
     from ckpt_tool.rules.model import RuleSet
@@ -61,6 +62,38 @@ class Manifest(Report):
         return to_json(self.checkpoint)
 
 
+class ListedModel(NamedTuple):
+    module: str
+    init: str | None
+    place: Place | None
+    choice: str
+    """The run-time choices that give it, in words."""
+    tensors: int
+    parameters: int
+    unchecked: tuple[Unchecked, ...]
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Models(Report):
+    """A source with several models or presets."""
+
+    type = "models"
+
+    source: str
+    models: list[ListedModel]
+
+    def content(self) -> dict[str, Any]:
+        from ckpt_tool.formats.manifest import unchecked_json
+
+        listed = []
+        for model in self.models:
+            file, line = model.place or (None, None)
+            entry: dict[str, Any] = {"module": model.module, "init": model.init, "file": file, "line": line}
+            entry |= {"tensors": model.tensors, "parameters": model.parameters}
+            listed.append(entry | {"unchecked": [unchecked_json(part) for part in model.unchecked]})
+        return {"source": self.source, "models": listed}
+
+
 class Fix(NamedTuple):
     """Rules that have been tried, and what to run."""
 
@@ -82,6 +115,13 @@ class Diff(Report):
     """The check in ckpt.toml that it belongs to."""
     format: str | None = None
     loader: "Loader | None" = None
+    load: "Load | None" = None
+    """The loading call that was judged, or the one that stands in for it."""
+    is_default_load: bool = False
+    """The source has no loading call for the file, and the user named no loader."""
+    loaded_at: Place | None = None
+    unread: list[str] = field(default_factory=list)
+    """The file's tensors that lie outside the load's top-level key."""
     burn: BurnVersion | None = None
     burn_caveat: Caveat | None = None
     """How `burn` was chosen, where that is in doubt. It is among the notes too."""
@@ -120,6 +160,7 @@ class Diff(Report):
             "name": self.name,
             "ok": self.ok,
             "loader": self.loader,
+            "loaded_at": self.loaded_at and self.loaded_at._asdict(),
             "burn": self.burn and str(self.burn),
             "burn_caveat": self.burn_caveat and self.burn_caveat.to_json(),
             "applied": compared.applied,
@@ -155,6 +196,29 @@ class Check(Report):
 
     def content(self) -> dict[str, Any]:
         return {"ok": self.ok, "results": [result.to_json() for result in self.results]}
+
+
+class FoundLoad(NamedTuple):
+    """One load of a project, with the verdict on its file or the reason why there is none."""
+
+    crate: str
+    place: Place
+    module: str | None
+    is_own_module: bool
+    file: str | None
+    result: Diff | None = None
+    problem: Literal["absent", "unknown", "outside"] | None = None
+    why: str = ""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ProjectLoads(Check):
+    """A check with no set-up."""
+
+    loads: list[FoundLoad]
+    pin_file: str
+    pin: str | None
+    """The text of a ckpt.toml that checks the same files."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

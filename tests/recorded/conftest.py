@@ -1,3 +1,5 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.recorded.agreement", "tests.recorded.old_loads", "tests.recorded.old_records")
+pytest.register_assert_rewrite(
+    "tests.recorded.agreement", "tests.recorded.programs", "tests.recorded.old_loads", "tests.recorded.old_records"
+)

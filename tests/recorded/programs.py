@@ -223,8 +223,7 @@ def assert_same_verdict(seed, burn, folder):
     (folder / "Cargo.toml").write_text('[package]\nname = "case"\n[dependencies]\nburn = "=0.22.1"\n')
     (folder / "src/lib.rs").write_text(MODEL + case.source)
     (result,) = ckpt_tool.check(case.write_file(folder), against=folder).results
-    levels = {(finding.code, finding.level) for finding in result.findings}
-    assert result.loaded_at and ("unchecked", "error") not in levels, result.findings
+    assert result.loaded_at and result.unchecked == []
     # A load that applies not one tensor is no success, whatever Burn says.
     assert result.ok == (burn["loaded"] and burn.get("applied") != []), result.findings
     for names in {"applied", "skipped", "missing", "unused"} & burn.keys():

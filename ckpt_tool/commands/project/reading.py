@@ -38,10 +38,18 @@ class ProjectCheck(NamedTuple):
     table: Table
 
 
-def find_project() -> str:
+def nearest_project() -> str | None:
+    """The ckpt.toml in this folder, or else the nearest one above it."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / FILE_NAME).is_file():
             return os.path.relpath(folder / FILE_NAME)
+    return None
+
+
+def find_project() -> str:
+    """As `nearest_project`, but there must be one."""
+    if file := nearest_project():
+        return file
     hint = f"Name a checkpoint, as in `ckpt check model.bpk --against src`, or write a {FILE_NAME}:\n{_EXAMPLE}"
     raise CkptError(f"there is no {FILE_NAME} in this folder or above it", hint=hint)
 

@@ -135,6 +135,8 @@ class Builder:
                 best = [candidate for candidate in fallbacks if self.fit(candidate).is_whole][:1] or best
         best = [candidate for candidate in best if candidate.load == best[0].load]
         chosen = best[0] if all(best[0].equals(other) for other in best) else self._what_agrees(root, best)
+        if self.fit(chosen).is_whole and not self.fit(best[0]).is_whole:  # it is a mix of them, which nothing builds
+            chosen, best = best[0], best[:1]
         return Built(root, chosen, best, definite)
 
     def _what_agrees(self, root: TypeDef, candidates: list[Candidate]) -> Candidate:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ckpt_tool.burn.stores.load import Load, Reader, UnknownOption, plain_load
-from ckpt_tool.core.schema import Hole, ReasonKind, UnknownReason
+from ckpt_tool.core.schema import Hole, ReasonKind, UnknownReason, may_hold_tensors
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.session import STEPS, Session
 from ckpt_tool.rust.interpreter.values import Unknown, Value, type_of
@@ -127,7 +127,8 @@ class LoadSearch:
                     superseded |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
         live, dead = [], []
         for function, found in self._found.items():
-            kept = [candidate for seen, candidate in found if (function, seen.node) not in superseded and _counts(seen)]
+            own = [(seen, candidate) for seen, candidate in found if (function, seen.node) not in superseded]
+            kept = [candidate for seen, candidate in own if _counts(seen, candidate)]
             if kept and is_dead(self._session, function, self._functions):
                 dead += kept
             else:
@@ -175,6 +176,8 @@ def _has_loading_call(function: Function) -> bool:
     return any(mentions(function, name) for name in LOADING_METHODS)
 
 
-def _counts(seen: SeenLoad) -> bool:
-    is_of_unknown_type = not isinstance(type_of(seen.model).head, TypeDef)
-    return seen.load is not None and not (is_of_unknown_type and seen.method in _OF_ANY_TYPE)
+def _counts(seen: SeenLoad, candidate: Candidate) -> bool:
+    """Whether it loads a file into a model, and not into an optimizer or a scheduler."""
+    if seen.load is None or not may_hold_tensors(candidate.schema):
+        return False
+    return candidate.root is not None or seen.method not in _OF_ANY_TYPE

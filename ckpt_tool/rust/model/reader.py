@@ -57,6 +57,8 @@ class Model(NamedTuple):
     """The program changes its device's default dtypes."""
     load: Load | None
     """The program's load that takes the checkpoint."""
+    other_loads: tuple[Load, ...]
+    """If none opens its format: those that the model has."""
     solution: Solution | None
     """The model with its open numbers as the checkpoint has them."""
     alternatives: list[Alternative]
@@ -87,7 +89,8 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
         session = open_session(request.location, request.features, request.burn, request.module)
         session.use(ProgramInputs(weights.path if weights else None, request.config))
         builder = Builder(session, request, weights)
-        built, notes = _select(builder)
+        selector = Selector(builder)
+        built, notes = _select(builder, selector)
         candidate, project = built.candidate, session.project
         notes = [*project.notes, *notes, *notes_on_files(candidate.reads)]
         solution = None
@@ -113,6 +116,7 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
             refusals=refusals_in(candidate.reads),
             sets_dtype=setter is not None,
             load=candidate.load if weights else None,
+            other_loads=selector.other_loads(built) if weights else (),
             solution=solution,
             alternatives=[] if weights or is_settled(candidate.schema) else _alternatives(builder, [built]),
             outline=partial(_outline, session, built, request.location),
@@ -140,13 +144,13 @@ def program_loads(request: Request) -> list[ProgramLoad]:
         return list(found.values())
 
 
-def _select(builder: Builder) -> tuple[Built, list[str]]:
+def _select(builder: Builder, selector: Selector) -> tuple[Built, list[str]]:
     session, request, weights = builder.session, builder.request, builder.weights
     named = roots.named(session, request.module) if request.module else None
     if request.init is not None:
         built = builder.from_init(request.init, named)
-        return Selector(builder).with_its_load(built) if weights else built, []
-    best, notes = Selector(builder).select(named)
+        return selector.with_its_load(built) if weights else built, []
+    best, notes = selector.select(named)
     if len(best) > 1:
         tie = ", and none fits the checkpoint better than the rest" if weights else ""
         error = roots.choice_error(session, [built.root for built in best], f"the source has several models{tie}")

@@ -48,7 +48,9 @@ class Weights(Protocol):
     """The checkpoint at hand, as far as the search needs to know it. With no load, names are taken as they are."""
 
     path: str
+    loaded_path: str
     format: str | None
+    """The last two are of the file that the program will load, which for `remap` is the new one."""
     tensor_count: int
 
     def fit(self, schema: Schema, load: Load | None) -> Fit: ...

@@ -141,13 +141,13 @@ def _no_model(session: Session) -> CkptError:
     project = session.project
     if project.unreadable:
         return project.unreadable[0].error()
-    hint = "Name the crate or the .rs file that defines the model."
+    hint = "Name the crate or the .rs file that defines the model." + _other_causes(session)
     if holder := _struct_of_bare_tensors(session):
         hint = (
             f"`{holder.name}` at {holder.node.place} keeps bare tensors, which have no names to check a file against."
         )
     message = "found no struct or enum that derives Module and holds tensors"
-    return CkptError(message, hint=hint + _other_causes(session), place=Place(project.location))
+    return CkptError(message, hint=hint, place=Place(project.location))
 
 
 def _struct_of_bare_tensors(session: Session) -> TypeDef | None:

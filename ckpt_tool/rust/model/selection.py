@@ -6,6 +6,7 @@ The model is what the program loads into. Only where no load says so do the crat
 from functools import cached_property
 from typing import NamedTuple
 
+from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.wording import some
 from ckpt_tool.rust.index.items import TypeDef
@@ -33,7 +34,10 @@ class Selector:
         self._builder = builder
         self._session = builder.session
         self._weights = builder.weights
-        self.search = LoadSearch(builder.session)
+
+    @cached_property
+    def search(self) -> LoadSearch:
+        return LoadSearch(self._session)
 
     def select(self, named: TypeDef | None) -> Selection:
         """`named` is the module that --module gives."""
@@ -57,6 +61,14 @@ class Selector:
         candidates = [built.candidate._replace(load=loaded.load, file=loaded.file) for loaded in taking]
         return built._replace(candidate=best_of(candidates, self._builder.fit)[0])
 
+    def other_loads(self, built: Built) -> tuple[Load, ...]:
+        """If no load opens the checkpoint's format: the loads into this model."""
+        loads = [loaded.load for loaded in self._loads_into(built.root) if loaded.load]
+        weights = self._weights
+        if weights is None or any(load.opens(weights.format) for load in loads):
+            return ()
+        return tuple(loads)
+
     def _loads_into(self, named: TypeDef | None) -> list[Candidate]:
         loads = self.search.loads
         if place := self._builder.request.loaded_at:
@@ -70,16 +82,18 @@ class Selector:
         weights = self._weights
         if weights is None:
             return loads
+        if naming := [loaded for loaded in loads if self._naming(loaded) is Naming.SAME_FILE]:
+            return naming
         opening = [loaded for loaded in loads if loaded.load and loaded.load.opens(weights.format)]
         opening.sort(key=self._naming, reverse=True)
-        closest = self._naming(opening[0]) if opening else Naming.OTHER_FILE
-        least = {Naming.SAME_FILE: Naming.SAME_FILE, Naming.SAME_NAME: Naming.UNKNOWN}.get(closest, Naming.OTHER_FILE)
-        return [loaded for loaded in opening if self._naming(loaded) >= least]
+        if opening and self._naming(opening[0]) is Naming.SAME_NAME:
+            return [loaded for loaded in opening if self._naming(loaded) is not Naming.OTHER_FILE]
+        return opening
 
     def _naming(self, loaded: Candidate) -> Naming:
         if self._weights is None or loaded.file is None:
             return Naming.UNKNOWN
-        return loaded.file.naming(self._weights.path)
+        return loaded.file.naming(self._weights.loaded_path)
 
     def _of_loads(self, loads: list[Candidate], named: TypeDef | None, is_named: bool) -> list[Built]:
         by_root: dict[TypeDef, list[Candidate]] = {}
@@ -116,12 +130,17 @@ class Selector:
         candidates = roots.roots(session)
         if self._weights:
             candidates += self._examples_that_fit(candidates)
-        if len(candidates) > 1 and self._weights:
-            candidates = self._shortlist(candidates)
-        may_narrow = 1 < len(candidates) <= _MOST_ROOTS_BUILT and self._builder.request.config is None
-        if may_narrow and any(self._builder.survey(root).is_built for root in candidates):
-            return [root for root in candidates if self._competes(root)]
-        return candidates
+        likely = self._shortlist(candidates) if len(candidates) > 1 and self._weights else candidates
+        if len(candidates) == 1 or self._builder.request.config is not None:
+            return likely
+        for pool in (likely, candidates):
+            if len(pool) > _MOST_ROOTS_BUILT:
+                break
+            if any(self._builder.survey(root).is_built for root in pool):
+                return [root for root in pool if self._competes(root)]
+            if any(map(self._competes, pool)):
+                break
+        return likely
 
     def _competes(self, root: TypeDef) -> bool:
         """A module that nothing builds does not, unless a library offers it and the checkpoint has its names."""

@@ -73,6 +73,7 @@ class ProgramWatcher(LoadWatcher):
     def __init__(self, decisions: tuple[Decision, ...]) -> None:
         self.decisions = decisions
         self.questions = Questions({}, set())
+        self._asked: set[tuple[Node, UnknownReason]] = set()
         self._entered: dict[int, Function] = {}
         """The latest function that was entered at each depth of calls."""
         self._constructions: dict[int, tuple[Record, list[Construction]]] = {}
@@ -92,8 +93,9 @@ class ProgramWatcher(LoadWatcher):
             if question.repeats(decision.question):
                 return decision.option
         choice = Choice(subject.text, options, node.place)
-        if choice in self.questions.by_choice:
+        if (node, doubt) in self._asked:
             self.questions.repeated.add(choice)
+        self._asked.add((node, doubt))
         self.questions.by_choice[choice] = question
         frame.run.outside_influences += 1  # a remembered result would hide the question from the next run
         return doubt._replace(choice=choice)

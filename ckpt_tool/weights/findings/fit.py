@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ckpt_tool.burn.loaders import Loader
+from ckpt_tool.burn.stores.load import Load, Reader
 from ckpt_tool.compare.tensors import Comparison, Mismatch
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.dtype import DType
@@ -25,12 +25,13 @@ def after_widening(comparison: Comparison) -> Comparison:
     return comparison._replace(dtype_changed=changed)
 
 
-def after_loader_conversions(comparison: Comparison, loader: Loader, burn: BurnVersion) -> Comparison:
+def after_loader_conversions(comparison: Comparison, load: Load, burn: BurnVersion) -> Comparison:
     """Excuse what the loader converts: `load_file` makes bools of anything, and 0.19 takes the backend's dtype."""
+    takes_any_bool = load.reader in (Reader.MODULE_RECORD, Reader.RECORDER)
     converted = []
     mismatched = []
     for mismatch in comparison.mismatched:
-        if loader == "record" and mismatch.problem == "kind" and mismatch.expected.dtype.kind == "bool":
+        if takes_any_bool and mismatch.problem == "kind" and mismatch.expected.dtype.kind == "bool":
             converted.append(mismatch)
         else:
             mismatched.append(mismatch)
@@ -43,14 +44,14 @@ def after_loader_conversions(comparison: Comparison, loader: Loader, burn: BurnV
 
 
 def fit_findings(
-    comparison: Comparison, source: Checkpoint, target: Checkpoint, loader: Loader, guesses: Mapping[str, str]
+    comparison: Comparison, source: Checkpoint, target: Checkpoint, load: Load, guesses: Mapping[str, str]
 ) -> list[Finding]:
     """One finding for each field of the model that is at fault. `guesses` answers "Did you mean" by name."""
     tabled = []
     for names in grouped(comparison.missing, lambda name: target.tensors[name].place):
         tabled.append(_missing(names, source, target, guesses))
     if comparison.unused:
-        tabled.append(_unused(comparison.unused, source, loader))
+        tabled.append(_unused(comparison.unused, source, load))
     for group in grouped(comparison.mismatched, lambda mismatch: (mismatch.expected.place, mismatch_text(mismatch))):
         tabled.append(_mismatched(group))
     findings = [found._replace(tabled=True) for found in tabled]
@@ -71,11 +72,11 @@ def _missing(names: list[str], source: Checkpoint, target: Checkpoint, guesses: 
     return finding(Code.MISSING_TENSOR, message, names=names, place=target.tensors[names[0]].place, hint=hint)
 
 
-def _unused(names: list[str], source: Checkpoint, loader: Loader) -> Finding:
+def _unused(names: list[str], source: Checkpoint, load: Load) -> Finding:
     message = Listing("nothing asks for ", f" in {source.location}")
-    if loader == "record":
+    if not load.allow_unused:
         return finding(Code.UNUSED_TENSOR, message, names=names, hint="Rename or drop them.")
-    hint = "A store loads the rest, and leaves these out in silence."
+    hint = "Burn loads the rest, and leaves these out in silence."
     return finding(Code.UNUSED_TENSOR, message, level="warning", names=names, hint=hint)
 
 
@@ -120,7 +121,11 @@ def nothing_compared(comparison: Comparison, source: Checkpoint) -> list[Finding
     """An empty target, or an `--ignore` that covers all, must not pass for a fit."""
     if comparison.applied or comparison.missing or comparison.mismatched or comparison.unchecked or not source.tensors:
         return []
-    hint = "Narrow --ignore." if comparison.skipped else "Check the target: it asks for no tensors."
+    hint = (
+        "Narrow --ignore, or widen the load's filter."
+        if comparison.skipped
+        else "Check the target: it asks for no tensors."
+    )
     return [finding(Code.UNCHECKED, "not one tensor was compared", hint=hint)]
 
 

@@ -1,0 +1,127 @@
+"""`ckpt check` with no set-up: find a folder's crates and their loads, and judge each file that a load names."""
+
+import json
+import os
+from pathlib import Path
+
+from ckpt_tool.commands.options import Options
+from ckpt_tool.commands.requests import data_check_for, request_for
+from ckpt_tool.commands.sources import open_weights
+from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.finding import Code, Finding, Place, finding
+from ckpt_tool.core.grading import lowered
+from ckpt_tool.rust.index.cargo.discovery import projects_below
+from ckpt_tool.rust.model.reader import ProgramLoad, program_loads
+from ckpt_tool.rust.model.request import Request
+from ckpt_tool.weights.check import check_weights
+from ckpt_tool.weights.request import Crate
+from ckpt_tool.weights.results import Diff, FoundLoad, ProjectLoads
+
+_NAME_IT = "Name the checkpoint, and the source after it:\n  ckpt check CHECKPOINT --against "
+
+
+def crates_at(folder: str) -> list[str]:
+    """The crates and workspaces at or below the folder that use Burn, or the folder itself if it is part of one."""
+    below = [_shown(project) for project in projects_below(folder)]
+    if below:
+        return below
+    has_source = any(Path(folder).glob("*.rs")) or any(Path(folder).glob("src/*.rs"))
+    return [folder] if has_source else []
+
+
+def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoads:
+    """It passes if every file that was found fits its load, and at least one was found."""
+    rows = []
+    for crate in crates:
+        request = Request(crate, features=options.model.features, burn=options.verdict.burn_version)
+        rows += [_row(crate, found, options) for found in program_loads(request)]
+    if not rows:
+        hint = _NAME_IT + crates[0]
+        raise CkptError(
+            "found no call that loads weights, so there is nothing to check", hint=hint, place=Place(folder)
+        )
+
+    results = [row.result for row in rows if row.result]
+    passed_over = [_not_checked(row) for row in rows if not row.result]
+    if not results:
+        message = "nothing was checked: no load's file was found"
+        passed_over.append(finding(Code.UNCHECKED, message, hint=_NAME_IT + rows[0].crate))
+    else:
+        passed_over = lowered(passed_over, options.verdict.allow)
+    findings = [found for result in results for found in result.findings]
+    return ProjectLoads(
+        results=results,
+        findings=[*findings, *passed_over],
+        strict=options.verdict.strict,
+        loads=rows,
+        pin_file=os.path.normpath(os.path.join(folder, "ckpt.toml")),
+        pin=_pin(folder, rows, options),
+    )
+
+
+def _row(crate: str, found: ProgramLoad, options: Options) -> FoundLoad:
+    assert found.load.place
+    row = FoundLoad(
+        crate, found.load.place, found.module, found.is_own_module, found.file.by_default or found.file.path
+    )
+    file = found.file.on_disk()
+    if file is None and found.file.why_unknown and found.file.by_default is None:
+        return row._replace(problem="unknown", why=found.file.why_unknown.reason)
+    if file is None:
+        return row._replace(problem="absent")
+    if not found.file.is_in_project(file):
+        return row._replace(problem="outside")
+    result = _judge(_shown(file), crate, found.load.place, options)
+    result.findings = lowered(result.findings, options.verdict.allow)
+    result.strict = options.verdict.strict
+    return row._replace(file=result.source, result=result)
+
+
+def _judge(file: str, crate: str, place: Place, options: Options) -> Diff:
+    try:
+        source = open_weights(file, options)
+    except VerdictError as error:
+        return Diff(source=file, target=crate, loaded_at=place, findings=error.findings)
+    request = request_for(source, crate, options)
+    assert isinstance(request.against, Crate)
+    request = request._replace(against=request.against._replace(loaded_at=place))
+    result = check_weights(source, request, data_check_for(options))
+    result.loaded_at = place
+    return result
+
+
+def _not_checked(row: FoundLoad) -> Finding:
+    if row.problem == "absent":
+        message = f"this loads {row.file}, which is not there"
+    elif row.problem == "outside":
+        message = f"this loads {row.file}, which lies outside the project and was not opened"
+    else:
+        message = f"the file that this loads is not known: {row.why}"
+    return finding(Code.UNCHECKED, message, level="warning", place=row.place)._replace(tabled=True)
+
+
+def _pin(folder: str, rows: list[FoundLoad], options: Options) -> str | None:
+    """A ckpt.toml in `folder` that checks the same files, and fails if one goes missing."""
+    files_by_model: dict[tuple[str, str | None], list[str]] = {}
+    for row in rows:
+        if row.result:
+            module = row.module if row.is_own_module else None
+            files_by_model.setdefault((row.crate, module), []).append(_relative(row.result.source, folder))
+    lines = ["version = 1"]
+    for (crate, module), files in files_by_model.items():
+        entries: dict[str, object] = {"checkpoints": list(dict.fromkeys(files)), "against": _relative(crate, folder)}
+        entries |= {"module": module, "features": options.model.features}
+        lines += ["", "[[check]]"]
+        lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entries.items() if value]
+    return "\n".join(lines) if files_by_model else None
+
+
+def _relative(path: str, folder: str) -> str:
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def _shown(path: Path) -> str:
+    try:
+        return os.path.relpath(path)
+    except ValueError:  # it is on another drive
+        return str(path)

@@ -1,0 +1,71 @@
+"""`ckpt check` with no ckpt.toml."""
+
+import textwrap
+
+import numpy as np
+import pytest
+
+from tests.kit import codes, report, run, write_bpk
+from tests.rust.crates import NET, cargo, write
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+
+
+def program(folder, *paths):
+    loads = "".join(f"Net::new(&d).load_file({path});\n" for path in paths)
+    code = f"{NET.replace('WIDTH', '3')}fn main() {{ let d = Device::default();\n{loads}}}"
+    write(folder, {"Cargo.toml": cargo(), "src/main.rs": code})
+
+
+def save(path, width=3):
+    write_bpk(path, {"fc.weight": np.zeros([width, 2], "f4")})
+
+
+def test_each_load_has_a_row_and_the_printed_toml_pins_the_result(tmp_path):
+    program("ml", '"model"', '"later"', "other::path()")
+    save(tmp_path / "project/ml/model.bpk")
+    text = run("check").out
+    rows = [line.split() for line in text.splitlines()[1:4]]
+    assert [row[3:] for row in rows] == [
+        ["ml/model.bpk", "passes"],
+        ["later.bpk", "file", "absent"],
+        ["?", "file", "unknown"],
+    ]
+    run("check", "--strict", exits=1)
+    (tmp_path / "project/ckpt.toml").write_text(textwrap.dedent(text.partition("write ckpt.toml:\n")[2]))
+    assert [result["source"] for result in report("check")["results"]] == ["ml/model.bpk"]
+
+
+def test_a_folder_may_be_named_and_every_crate_below_it_counts(tmp_path):
+    for name, width in (("a", 3), ("b", 4)):
+        program(f"crates/{name}", '"model"')
+        save(tmp_path / f"project/crates/{name}/model.bpk", width)
+    result = report("check", "crates", exits=1)
+    assert [(found["loaded_at"]["file"], found["ok"]) for found in result["results"]] == [
+        ("crates/a/src/main.rs", True),
+        ("crates/b/src/main.rs", False),
+    ]
+    assert codes(result) == ["shape-mismatch"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--allow", "unchecked"]])
+def test_it_does_not_pass_if_it_checked_nothing(flags):
+    program(".", '"model"')
+    assert "nothing was checked" in run("check", *flags, exits=1).said
+
+
+def test_a_file_outside_the_project_is_not_opened(tmp_path):
+    program(".", '"../model"')
+    save(tmp_path / "model.bpk")
+    assert "outside the project" in run("check", exits=1).said
+
+
+def test_a_damaged_file_is_a_verdict_on_its_load(tmp_path):
+    program(".", '"model"')
+    (tmp_path / "project/model.bpk").write_bytes(b"NRUB")
+    (result,) = report("check", exits=1)["results"]
+    assert result["loaded_at"]["line"] and not result["ok"]
