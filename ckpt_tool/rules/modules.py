@@ -107,11 +107,11 @@ class ModuleFacts:
                 for position, match in index.matches(path):
                     yield path, rule.pairs[position][1].fill(match)
         elif isinstance(rule, model.Regex):
-            from ckpt_tool.rules.regex.translation import RustRegex
+            from ckpt_tool.rules.regex.translation import compiled
 
-            regex = RustRegex(rule.regex, rule.to)
-            for path in self._without_tensors([Pattern("")]):
-                if regex.spans(f"{path}."):
+            regex = compiled(rule.regex, rule.to)
+            for path in self._paths:
+                if not self._tensors_below[path] and regex.spans(f"{path}."):
                     yield path, regex.replace_all(f"{path}.").rstrip(".")
 
     def _without_tensors(self, patterns: list[Pattern]) -> list[str]:

@@ -8,6 +8,7 @@ cannot tell from it, between two marks that make RE2's `\b`, `^` and `$` hold ex
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ckpt_tool.core.errors import CkptError
@@ -176,6 +177,12 @@ class RustRegex:
                 yield match
                 last_end = end
             position = end if end > start else (start // _WIDTH + 1) * _WIDTH
+
+
+@lru_cache(maxsize=4096)
+def compiled(pattern: str, replacement: str) -> RustRegex:
+    """A rule's regex is wanted when its file is read and again when it runs, and takes a millisecond to build."""
+    return RustRegex(pattern, replacement)
 
 
 def _required_text(tree: Node) -> str:

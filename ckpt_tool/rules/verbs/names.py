@@ -39,9 +39,9 @@ def _rename(rule: model.Rename, step: Step) -> Iterator[Change]:
 
 def checked_regex(regex: str, to: str) -> model.Regex:
     """A regex rule, or an error if Rust would refuse it."""
-    from ckpt_tool.rules.regex.translation import RustRegex
+    from ckpt_tool.rules.regex.translation import compiled
 
-    RustRegex(regex, to)
+    compiled(regex, to)
     return model.Regex(regex, to)
 
 
@@ -50,9 +50,9 @@ def _read_regex(table: Table) -> model.Rule:
 
 
 def _regex(rule: model.Regex, step: Step) -> Iterator[Change]:
-    from ckpt_tool.rules.regex.translation import RustRegex
+    from ckpt_tool.rules.regex.translation import compiled
 
-    regex = RustRegex(rule.regex, rule.to)
+    regex = compiled(rule.regex, rule.to)
     label = f"regex {rule.regex}=>{rule.to}"
     has_matched = False
     inside_segments: dict[str, str] = {}
