@@ -8,6 +8,7 @@ from ckpt_tool.burn.configs.problems import flaw_findings, problem_findings
 from ckpt_tool.burn.configs.recognising import find_sections
 from ckpt_tool.configs import findings as wording
 from ckpt_tool.configs.editing import apply_rules
+from ckpt_tool.configs.migrations import needed_by
 from ckpt_tool.core.crate_release import CrateRelease
 from ckpt_tool.core.finding import Finding
 from ckpt_tool.core.names import is_below
@@ -16,13 +17,13 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rules.model import ConfigRule, Drop, Rename
 from ckpt_tool.serde.changes import Change
 from ckpt_tool.serde.document import Document
-from ckpt_tool.serde.types import Enum, Struct
+from ckpt_tool.serde.types import Enum, Json, Struct
 from ckpt_tool.serde.values import JsonNode
 from ckpt_tool.serde.verdict import Kind, Problem, judge, judge_untyped
-from ckpt_tool.weights.inputs import load_rule_sets
 from ckpt_tool.weights.options import RuleOptions, VerdictOptions
 from ckpt_tool.weights.release import release_around, release_for
 from ckpt_tool.weights.request import Crate
+from ckpt_tool.weights.rule_files import load_rule_sets
 
 
 class ConfigRequest(NamedTuple):
@@ -77,7 +78,7 @@ class Reading(NamedTuple):
 
 def read(document: Document, request: ConfigRequest) -> Reading:
     """Apply the rules, and choose the type among the crate's and Burn's own."""
-    rules, notes = _rules(request.rules)
+    rules, notes = _rules(request.rules, document.whole)
     edited = apply_rules(document.whole, rules)
     document = document._replace(whole=edited.value)
     own_types, of_crate = _own_types(request.against)
@@ -95,10 +96,12 @@ def read(document: Document, request: ConfigRequest) -> Reading:
     return Reading(document, edited.changes, edited.findings, rust_type, burn, request.verdict.ignored, notes)
 
 
-def _rules(options: RuleOptions) -> tuple[list[ConfigRule], list[str]]:
+def _rules(options: RuleOptions, config: Json) -> tuple[list[ConfigRule], list[str]]:
     if not options.has_rules:
         return [], []
     *files, flags = load_rule_sets(options)
+    chain = [rule_set for rule_set in files if rule_set.file not in options.rules]  # those that a folder holds
+    files = needed_by(config, files, chain) if chain else files
     rules = [rule for rule_set in files for rule in rule_set.config_rules]
     for rule in flags.rules:
         if isinstance(rule, Drop):
@@ -106,7 +109,10 @@ def _rules(options: RuleOptions) -> tuple[list[ConfigRule], list[str]]:
         elif isinstance(rule, Rename):
             rules.append(ConfigRule("rename", {old.text: new.text for old, new in rule.pairs}))
     idle = [rule_set.file for rule_set in files if not rule_set.config_rules]
-    return rules, [f"{file} has no [[config]] rules, so it leaves a config as it is." for file in idle]
+    notes = [f"{file} has no [[config]] rules, so it leaves a config as it is." for file in idle]
+    if needed := [str(rule_set.file) for rule_set in files if rule_set in chain]:
+        notes.append(f"The config needs {', '.join(needed)}.")
+    return rules, notes
 
 
 def _own_types(crate: Crate | None) -> tuple[Sequence[Struct | Enum], CrateRelease | None]:

@@ -1,5 +1,7 @@
 """The text of `ckpt remap`."""
 
+from collections import Counter
+
 from ckpt_tool.core.finding import Code, Finding
 from ckpt_tool.core.wording import plural, size_text
 from ckpt_tool.render.diff import draw_differences, draw_fix
@@ -37,13 +39,25 @@ def fits_text(fit: Diff | None, findings: list[Finding]) -> str:
     return f" It fits {fit.target}".removesuffix(".") + "."
 
 
+_DONE_BY = {
+    "renamed": {"rename", "regex", "renumber"},
+    "transposed": {"transpose"},
+    "cast": {"cast"},
+    "reshaped": {"reshape"},
+    "reordered": {"rotary"},
+    "computed": {"add", "scale", "fold"},
+    "grown": {"grow"},
+    "new": {"split", "concat", "fill", "copy", "with"},
+}
+
+
 def tally(applied: Applied) -> str:
-    verbs = [{rule.partition(" ")[0] for rule in origin.rules} for origin in applied.origins.values() if origin.rules]
-    done = {"transpose": "transposed", "cast": "cast", "reshape": "reshaped", "grow": "grown"}
-    made = sum(bool(each & {"split", "concat", "fill", "copy"}) for each in verbs)
-    renamed = sum(bool(each & {"rename", "regex", "renumber"}) for each in verbs)
-    counts = {"renamed": renamed, **{word: sum(verb in each for each in verbs) for verb, word in done.items()}}
-    counts |= {"new": made, "dropped": len(applied.dropped)}
+    """How many tensors there are, and what the rules did to how many."""
+    histories = Counter(origin.verbs for origin in applied.origins.values())
+    counts = {
+        word: sum(count for history, count in histories.items() if history & verbs) for word, verbs in _DONE_BY.items()
+    }
+    counts["dropped"] = len(applied.dropped)
     changes = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
     return plural(len(applied.origins), "tensor") + (f" ({changes})" if changes else "")
 

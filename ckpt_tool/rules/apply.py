@@ -106,7 +106,7 @@ def _apply_rule(step: Step, modules: ModuleFacts) -> list[Finding]:
         _report_collisions(step, collisions)
     else:
         modules.follow(rule, changes, moves_modules=verb.moves_modules)
-        step.workspace.commit(changes)
+        step.workspace.commit(rule.verb, changes)
     return step.findings
 
 

@@ -16,6 +16,10 @@ _SCANS_BEFORE_INDEXING = 12
 """Building the index costs about as much as this many passes over the names, and takes memory."""
 
 
+_History = tuple[tuple[str, ...], frozenset[str]]
+"""An origin's labels and verbs."""
+
+
 class Origin(NamedTuple):
     """Where a tensor came from."""
 
@@ -27,6 +31,8 @@ class Origin(NamedTuple):
     """It went through an odd number of matrix transposes."""
     recomputed: bool = False
     """Its values are new ones, so the gradients of its sources say nothing about it."""
+    verbs: frozenset[str] = frozenset()
+    """Of the rules that it went through."""
 
 
 class Change(NamedTuple):
@@ -123,10 +129,10 @@ class Workspace:
                 makers[name] = change
         return {name: list(map(self._original_names, self._sorted(groups))) for name, groups in rivals.items()}
 
-    def commit(self, changes: Sequence[Change]) -> None:
+    def commit(self, verb: str, changes: Sequence[Change]) -> None:
         """Carry out changes that do not collide, all at once."""
-        shared_labels: dict[tuple[str, ...], tuple[str, ...]] = {}
-        origins = [self._origin_after(change, shared_labels) for change in changes]
+        histories: dict[_History, _History] = {}
+        origins = [self._origin_after(verb, change, histories) for change in changes]
         positions = [self._position_after(change) for change in changes]
         untouched = {name for change in changes for name, tensor in change.results if self._stays(name, tensor, change)}
         for change in changes:
@@ -160,16 +166,19 @@ class Workspace:
     def _original_names(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(source for name in names for source in self.origin(name).sources))
 
-    def _origin_after(self, change: Change, shared_labels: dict[tuple[str, ...], tuple[str, ...]]) -> Origin:
-        """Origins share their tuples where they can: there may be 100,000 of them."""
+    def _origin_after(self, verb: str, change: Change, histories: dict[_History, _History]) -> Origin:
+        """Origins share their histories where they can: there may be 100,000 of them."""
         inputs = [self._origins[source] for source in change.sources if source in self._origins]
-        labels = (*dict.fromkeys(label for origin in inputs for label in origin.rules), change.label)
-        labels = shared_labels.setdefault(labels, labels)
         if not inputs:
-            return Origin(change.sources, labels, change.transposes, change.recomputes)
+            history: _History = (change.label,), frozenset([verb])
+            labels, verbs = histories.setdefault(history, history)
+            return Origin(change.sources, labels, change.transposes, change.recomputes, verbs)
+        labels = (*dict.fromkeys(label for origin in inputs for label in origin.rules), change.label)
+        history = labels, frozenset([verb]).union(*(origin.verbs for origin in inputs))
+        labels, verbs = histories.setdefault(history, history)
         transposed = self.origin(change.sources[0]).transposed != change.transposes
         recomputed = change.recomputes or any(origin.recomputed for origin in inputs)
-        return Origin(self._original_names(change.sources), labels, transposed, recomputed)
+        return Origin(self._original_names(change.sources), labels, transposed, recomputed, verbs)
 
     def _position_after(self, change: Change) -> tuple[int, ...]:
         if change.sources:

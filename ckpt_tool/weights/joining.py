@@ -84,7 +84,7 @@ def fill_gaps(applied: Applied, joined: Joined, rule_sets: Sequence[model.RuleSe
     if names := [name for name in result.tensors if name in borrowed]:
         note = f"--with gives {plural(len(names), 'tensor')}: {some(names)}."
         result = result._replace(notes=(*result.notes, note))
-    origins = applied.origins | dict.fromkeys(fillers, Origin((), ("with",)))
+    origins = applied.origins | dict.fromkeys(fillers, Origin((), ("--with",), verbs=frozenset(["with"])))
     return applied._replace(checkpoint=result, origins=origins)
 
 

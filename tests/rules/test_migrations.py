@@ -1,5 +1,7 @@
 """`-r FOLDER`: each file only where the checkpoint still needs it."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -99,3 +101,14 @@ def test_a_faulty_last_migration_is_not_passed_over(project, rule, code):
 def test_an_empty_folder_is_an_error(project):
     project({}, {"w": SQUARE}, {"w": [2, 2]})
     assert "holds no rules files" in run("inspect", "old.bpk", "-r", "migrations", exits=2).said
+
+
+@pytest.mark.parametrize("config", [{"width": 4, "rate": 1}, {"size": 4, "rate": 2}])
+def test_a_config_takes_the_migrations_that_it_needs(project, tmp_path, config):
+    project({"2-weights": ['drop = "aux"']}, {"w": SQUARE}, {"w": [2, 2]})
+    (tmp_path / "migrations/1.toml").write_text("[[config]]\nset.rate = 0")
+    (tmp_path / "migrations/3.toml").write_text('[[config]]\nrename.width = "size"')
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "lib.rs").write_text("#[derive(Config)] pub struct NetConfig { size: usize, rate: usize }")
+    run("remap", "config.json", "-r", "migrations", "-o", "new.json", "--against", "lib.rs")
+    assert json.loads((tmp_path / "new.json").read_text()) == {"size": 4, "rate": 0 if "width" in config else 2}

@@ -68,8 +68,11 @@ def apply_to_optimizer(optimizer: Checkpoint, rule_sets: Sequence[RuleSet], may_
         raise CkptError(message, hint=_REMAP_THE_RUN, place=Place(optimizer.location))
     result, findings, notes = follower.run()
 
-    labels = {tensor.param_id: applied.origins[path].rules for path, tensor in applied.checkpoint.tensors.items()}
-    origins = {name: Origin((name,), labels.get(owner_of(name), ())) for name in result.tensors}
+    by_owner = {tensor.param_id: applied.origins[path] for path, tensor in applied.checkpoint.tensors.items()}
+    origins = {}
+    for name in result.tensors:
+        of_parameter = by_owner.get(owner_of(name), Origin(()))
+        origins[name] = Origin((name,), of_parameter.rules, verbs=of_parameter.verbs)
     dropped_by_owner = {owners[path]: label for path, label in applied.dropped.items()}
     dropped = {
         name: dropped_by_owner[owner] for name in optimizer.tensors if (owner := owner_of(name)) in dropped_by_owner
