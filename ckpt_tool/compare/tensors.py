@@ -70,7 +70,7 @@ def compare(source: Checkpoint, target: Checkpoint, ignore: PatternSet | None = 
         if name in ignore:
             result.skipped.append(name)
         elif found is None:
-            if source_holes.isdisjoint(prefixes(name)):
+            if not source_holes or source_holes.isdisjoint(prefixes(name)):
                 result.missing.append(name)
         elif not shapes_agree(expected.shape, found.shape) or not kinds_agree(expected.dtype, found.dtype):
             result.mismatched.append(Mismatch(name, expected, found))
@@ -81,7 +81,7 @@ def compare(source: Checkpoint, target: Checkpoint, ignore: PatternSet | None = 
             continue
         if name in ignore:
             result.skipped.append(name)
-        elif target_holes.isdisjoint(prefixes(name)):
+        elif not target_holes or target_holes.isdisjoint(prefixes(name)):
             result.unused.append(name)
     return result
 

@@ -225,6 +225,10 @@ class PatternSet:
             else:
                 self._by_segment.setdefault(min(pattern.plain_segments, key=uses.__getitem__), []).append(position)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._patterns
+
     def matches(self, name: str) -> Iterator[tuple[int, Match]]:
         """Each matching pattern's position, with its match. Those with shorter stems come first."""
         for prefix in prefixes(name):

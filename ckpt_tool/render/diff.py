@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from ckpt_tool.compare.tensors import Comparison
 from ckpt_tool.core.finding import Code
@@ -17,6 +18,8 @@ from ckpt_tool.weights.results import Diff
 
 _FEW_ROWS = 6
 _MANY_ROWS = 12
+_MOST_TO_REPEAT = 2_000
+_MOST_ROWS_TO_REPEAT = 8
 _OPERATIONS = {"split": "a part of ", "copy": "a copy of "}
 
 _Facts = tuple[str, str, tuple[str, int, bool] | None]
@@ -122,16 +125,25 @@ def _unused(report: Diff, comparison: Comparison, page: Page) -> None:
     assert report.have
     page.line(("Unused", "bold"), (" (nothing asks for them)", "dim"))
     spoken_for = {source for suggestion in report.suggestions.values() for source in suggestion.sources}
-    names = comparison.unused if report.have.order == "declaration" else sorted(comparison.unused, key=natural_key)
+    in_order = partial(_in_order, report.have.order == "declaration")
     # Those that a suggestion has named above need no row of their own.
-    listed = [name for name in names if page.everything or name not in spoken_for]
+    listed = in_order(name for name in comparison.unused if page.everything or name not in spoken_for)
     rows = [Row((name,), report.have.tensors[name].shape) for name in listed]
     if not page.everything:
         rows = _by_leaf(rows, report.have.tensors)
     page.rows([[row.names[0], shape_text(row.facts)] for row in fold(rows, everything=page.everything)])
-    if not page.everything and (named := fold_names(name for name in names if name in spoken_for)):
-        many = f"the {len(spoken_for.intersection(names)):,} suggested above"
-        page.prose(", ".join(named) if len(named) <= 8 else many, indent="  ")
+    suggested = [name for name in comparison.unused if name in spoken_for]
+    if page.everything or not suggested:
+        return
+    named = fold_names(in_order(suggested)) if len(suggested) <= _MOST_TO_REPEAT else None
+    if named and len(named) <= _MOST_ROWS_TO_REPEAT:
+        page.prose(", ".join(named), indent="  ")
+    else:
+        page.prose(f"the {len(suggested):,} suggested above", indent="  ")
+
+
+def _in_order(keeps_order: bool, names: Iterable[str]) -> list[str]:
+    return list(names) if keeps_order else sorted(names, key=natural_key)
 
 
 def _by_leaf(rows: list[Row[Shape]], present: Iterable[str]) -> list[Row[Shape]]:

@@ -13,6 +13,11 @@ class Evidence(NamedTuple):
     origins: Mapping[str, Origin] = MappingProxyType({})
     """By the names that the tensors have after the user's rules."""
 
+    @property
+    def has_rules(self) -> bool:
+        """Whether the user's rules have touched any tensor."""
+        return any(origin.rules for origin in self.origins.values())
+
     def stored_name(self, name: str) -> str:
         """What the file itself calls a tensor."""
         origin = self.origins.get(name)

@@ -3,26 +3,16 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from ckpt_tool.compare.tensors import compare
-from ckpt_tool.core.checkpoint import Checkpoint, Convention
-from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import has_errors
-from ckpt_tool.core.names import prefixes
+from ckpt_tool.compare.tensors import Comparison, compare
+from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.pattern import PatternSet
-from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.folding import fold_first
-from ckpt_tool.suggest.match.conventions import is_square
-from ckpt_tool.suggest.match.pairing import Pairing, Task, pair_modules
-from ckpt_tool.suggest.plan.leftovers import sort_leftovers
-from ckpt_tool.suggest.plan.notes import notes_on
-from ckpt_tool.suggest.plan.plan import Plan
-from ckpt_tool.suggest.plan.steps import make_plan
 from ckpt_tool.suggest.plan.summary import summarise, tally_of
-from ckpt_tool.suggest.plan.writing import write_rules
-from ckpt_tool.suggest.suggestions import Suggestion, suggestions_for
+from ckpt_tool.suggest.repeats import Repeats, expand_suggestions, items_keep_step, may_sample
+from ckpt_tool.suggest.solving import follows_plan, solve, try_rules
+from ckpt_tool.suggest.suggestions import Suggestion
 
 __all__ = ["Proposal", "Suggestion", "propose"]
 
@@ -33,12 +23,21 @@ class Proposal(NamedTuple):
     suggestions: dict[str, Suggestion]
     """By target name."""
     rule_set: RuleSet
-    closes: bool
-    """The rules were applied, and left nothing missing, unused or mismatched."""
+    result: Checkpoint
+    """The names, shapes and dtypes that the rules give, with every guess taken as confirmed. Not for its values."""
+    after: Comparison
+    """`result` beside the target."""
     notes: tuple[str, ...] = ()
     """What was concluded, and what the user must still look at."""
     summary: str = ""
     """What the rules do, if there are any."""
+    can_run: bool = True
+    """If not, a rule stands for something that was recognised and cannot be done."""
+
+    @property
+    def closes(self) -> bool:
+        """The rules were applied, and left nothing missing, unused or mismatched."""
+        return self.after.fits and self.can_run
 
 
 def propose(
@@ -53,84 +52,56 @@ def propose(
     ignore = ignore or PatternSet([])
     evidence = evidence or Evidence()
     folded = fold_first(source, target, evidence.hub.scale_block if evidence.hub else None)
-    proposal = _for_plain_weights(folded.checkpoint, target, ignore, transposed, evidence)
+    plain = folded.checkpoint
+    proposal = None
+    if may_sample(plain, target) and ignore.is_empty and not (transposed or evidence.has_rules):
+        proposal = _from_a_sample(plain, target, evidence)
+    proposal = proposal or _from_every_tensor(plain, target, ignore, transposed, evidence)
     if not folded.rules:
         return proposal
-    return Proposal(
-        folded.suggestions(proposal.suggestions, (name for name in target.tensors if name not in ignore)),
-        replace(proposal.rule_set, rules=(*folded.rules, *proposal.rule_set.rules)),
-        proposal.closes and not folded.has_failed,
-        (*folded.notes, *proposal.notes),
-        f"{folded.summary} {proposal.summary}".strip(),
+    return proposal._replace(
+        suggestions=folded.suggestions(proposal.suggestions, (name for name in target.tensors if name not in ignore)),
+        rule_set=replace(proposal.rule_set, rules=(*folded.rules, *proposal.rule_set.rules)),
+        notes=(*folded.notes, *proposal.notes),
+        summary=f"{folded.summary} {proposal.summary}".strip(),
+        can_run=not folded.has_failed,
     )
 
 
-def _for_plain_weights(
+def _from_every_tensor(
     source: Checkpoint, target: Checkpoint, ignore: PatternSet, transposed: frozenset[str], evidence: Evidence
 ) -> Proposal:
-    have, want = _taking_part(source, target, ignore)
-    pairing = pair_modules(Task(source, target, have, want, transposed, evidence))
-    plan = make_plan(pairing)
-    suggestions = suggestions_for((name for name in want if name not in ignore), plan, pairing)
-    has_holes = any(not part.assumed and part.path not in ignore for part in target.unchecked)
-    complete = len(plan.steps) + len(plan.zeros) == len(want) and not has_holes
-    leftovers = sort_leftovers(plan, pairing, complete=complete)
-    notes = tuple(notes_on(plan, leftovers, pairing))
-    if not (suggestions or plan.leftovers or plan.zeros or plan.resized):
-        return Proposal({}, RuleSet(), compare(source, target, ignore).fits, notes)
-
-    rules = write_rules(plan, leftovers, source.tensors, want)
-    rule_set = RuleSet(tuple(rules), _new_convention(plan, pairing) if complete else None)
-    del pairing  # the trial can then use its memory
-    result = _tried(rule_set, source, plan)
-    if result is None:
-        return Proposal(suggestions, RuleSet(), False, (_NO_RULES,))
-    summary = summarise(tally_of(plan, rules), rules) if rules else ""
-    return Proposal(suggestions, rule_set, compare(result, target, ignore).fits, notes, summary)
+    plan, suggestions, rule_set, notes = solve(source, target, ignore, transposed, evidence)
+    if not rule_set.rules:
+        return Proposal(suggestions, rule_set, source, compare(source, target, ignore), notes)
+    applied = try_rules(rule_set, source)
+    if applied is None or not follows_plan(applied, plan):
+        return Proposal(suggestions, RuleSet(), source, compare(source, target, ignore), (_NO_RULES,))
+    result = source._replace(tensors=applied.checkpoint.tensors)
+    summary = summarise(tally_of(plan, rule_set.rules, {}), rule_set.rules)
+    return Proposal(suggestions, rule_set, result, compare(result, target, ignore), notes, summary)
 
 
-def _taking_part(
-    source: Checkpoint, target: Checkpoint, ignore: PatternSet
-) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    have, want = _comparable(source, target, ignore), _comparable(target, source, ignore)
-    if (source.convention, target.convention) == ("pytorch", "burn"):
-        # The result will say that it follows Burn, so even an ignored square weight must be in Burn's layout.
-        for name, tensor in source.tensors.items():
-            namesake = target.tensors.get(name)
-            if name not in have and namesake and is_square(tensor.shape) and tensor.shape == namesake.shape:
-                have[name], want[name] = tensor, namesake
-    return have, want
-
-
-def _comparable(side: Checkpoint, other: Checkpoint, ignore: PatternSet) -> dict[str, Tensor]:
-    """All but the ignored names, and those in a part of the other side that is not known."""
-    holes = {part.path for part in other.unchecked if not part.assumed}
-
-    def is_in_a_hole(name: str) -> bool:
-        return bool(holes) and name not in other.tensors and not holes.isdisjoint(prefixes(name))
-
-    return {name: tensor for name, tensor in side.tensors.items() if name not in ignore and not is_in_a_hole(name)}
-
-
-def _new_convention(plan: Plan, pairing: Pairing) -> Convention | None:
-    """Once a port is whole, saying so keeps its square weights from being transposed a second time."""
-    is_port = pairing.conventions.crossing and (pairing.task.source.convention or plan.transposes)
-    return pairing.conventions.wanted.convention if is_port else None
-
-
-def _tried(rule_set: RuleSet, source: Checkpoint, plan: Plan) -> Checkpoint | None:
-    """The source after the rules, if they run cleanly and every tensor goes where the plan sends it."""
-    decided = replace(rule_set, rules=tuple(replace(rule, undecided=False) for rule in rule_set.rules))
-    try:
-        applied = apply_rules(Checkpoint(source.location, source.format, source.tensors, source.has_data), [decided])
-    except CkptError:
+def _from_a_sample(source: Checkpoint, target: Checkpoint, evidence: Evidence) -> Proposal | None:
+    """None unless long lists repeat one block, and the rules for a few of their items leave nothing open."""
+    sources, targets = Repeats(source), Repeats(target)
+    if not sources.slots or not targets.slots:
         return None
-    if has_errors(applied.findings):
+    sample, wanted = sources.first_items(), targets.first_items()
+    plan, suggestions, rule_set, notes = solve(sample, wanted, PatternSet([]), frozenset(), evidence)
+    if not rule_set.rules or plan.doubts:
         return None
-    for name, step in plan.steps.items():
-        origin = applied.origins.get(name)
-        if origin is None or origin.sources != step.sources:
-            return None
-        if origin.transposed != (name in plan.transposes) and name not in plan.doubts:
-            return None
-    return applied.checkpoint._replace(unchecked=source.unchecked)
+    first, last = try_rules(rule_set, sample), try_rules(rule_set, sources.last_items())
+    if first is None or last is None or not follows_plan(first, plan):
+        return None
+    if not compare(first.checkpoint, wanted).fits or not compare(last.checkpoint, targets.last_items()).fits:
+        return None
+    if not items_keep_step(first.origins, sources, targets, last=False):
+        return None
+    if not items_keep_step(last.origins, sources, targets, last=True):
+        return None
+
+    result = source._replace(tensors=targets.expand(first.checkpoint.tensors))
+    summary = summarise(tally_of(plan, rule_set.rules, sources.times() | targets.times()), rule_set.rules)
+    suggestions = expand_suggestions(suggestions, sources, targets)
+    return Proposal(suggestions, rule_set, result, compare(result, target), notes, summary)

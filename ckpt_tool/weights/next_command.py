@@ -27,7 +27,7 @@ def remap_command(inputs: Inputs, rule_flags: Sequence[str], *, against: bool = 
     completes_record = format in LEGACY_FORMATS and isinstance(request.against, Crate)
     if request.against and (against or needs_model or completes_record or inputs.spares):
         words += ["--against", request.against.location, *as_flags(inputs.model_options)]
-        words += as_flags(request.verdict, "ignore")
+        words += as_flags(request.verdict, "ignore", "allow")
         if "--from" not in words:
             words += as_flags(request.rules, "from_")
     elif needs_model:

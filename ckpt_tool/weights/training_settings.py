@@ -5,9 +5,10 @@ from typing import NamedTuple
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code, Finding, finding
-from ckpt_tool.core.wording import plural
+from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.weights.describing import tensors_of
+from ckpt_tool.weights.hub import hub_beside
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.request import ConfigFile, Crate
 
@@ -38,7 +39,10 @@ def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdi
         from ckpt_tool.weights.findings.settings import silent_changes
 
         findings, layers = silent_changes(trained, target, inputs.transposed)
-    notes = _notes(layers, target, was_asked=trained_with is not None)
+    from_config = _compare_with_config(inputs, trained, findings)
+    findings += from_config.findings
+    layers = max(layers, from_config.layers)
+    notes = [*_notes(layers, target, was_asked=trained_with is not None), *from_config.notes]
     if target.modules and not trained.has_data:
         from ckpt_tool.weights.findings.forward import lost_layers, with_forward_changes
 
@@ -49,6 +53,33 @@ def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdi
     ignored = inputs.request.verdict.ignored
     wanted = [found for found in findings if not found.names or not all(name in ignored for name in found.names)]
     return SettingsVerdict(wanted, layers, notes)
+
+
+def _compare_with_config(inputs: Inputs, trained: Checkpoint, known: list[Finding]) -> SettingsVerdict:
+    """Hold a config's own fields against the model: those of `--trained-with`, or of the config.json beside SOURCE."""
+    assert inputs.target
+    trained_with, against, beside = inputs.request.trained_with, inputs.request.against, hub_beside(inputs)
+    if isinstance(trained_with, ConfigFile) and isinstance(against, Crate):
+        from ckpt_tool.weights.config_fields import ConfigFields
+        from ckpt_tool.weights.findings.hub_settings import compare_with_hub_config
+
+        fields = ConfigFields(trained_with.location, against)
+        verdict = compare_with_hub_config(fields.as_hub_config(), inputs.target)
+        reported = {name for found in known if found.code is Code.SILENT_CHANGE for name in found.names}
+        new = [found for found in verdict.findings if not reported.issuperset(found.names)]
+        warnings, notes = fields.uncompared(trained, verdict.compared_keys)
+        return SettingsVerdict([*new, *warnings], len(verdict.layers), notes)
+
+    if beside.config is None or not inputs.target.modules:
+        return SettingsVerdict([], 0, [beside.note] if beside.note else [])
+    from ckpt_tool.weights.findings.hub_settings import compare_with_hub_config
+
+    verdict = compare_with_hub_config(beside.config, inputs.target)
+    notes = []
+    if verdict.uncompared:
+        fields_named = some(verdict.uncompared, 6)
+        notes.append(f"No layer has these as settings, so check that `forward` agrees with them: {fields_named}.")
+    return SettingsVerdict(verdict.findings, len(verdict.layers), notes)
 
 
 def _notes(layers: int, target: Checkpoint, *, was_asked: bool) -> list[str]:

@@ -13,6 +13,8 @@ from tests.kit import FIXTURES, read_bpk, run
 
 RECORDED = FIXTURES / "parity"
 CRATE = RECORDED / "models"
+OUTPUTS = RECORDED / "outputs.json"
+MEASURED = RECORDED / "families.json"
 TOLERANCE = {"rtol": 0, "atol": 1e-3}
 
 

@@ -53,12 +53,10 @@ class RotaryOrder:
     def reorder_for(self, query: str, widths: Sequence[int]) -> Reorder | None:
         """`query` names the source's query weight, or the fused one. `widths` are the queries' and the keys'."""
         config = self._evidence.config_for(query)
-        # Some repositories keep the authors' own file, in another order, beside the one that the config describes.
-        has_usual_name = not _TRANSFORMERS_NAMES.isdisjoint(self._evidence.stored_name(query).split("."))
-        style = config.rotary if config and config.family and has_usual_name else None
+        style = self._known_style(query)
         if style in (RotaryStyle.PAIRS, RotaryStyle.NONE) or self._evidence.was_reordered(query):
             return None
-        if style is None and not self._seems_rotary(config, has_usual_name):
+        if style is None and not self._seems_rotary(config, self._has_usual_name(query)):
             return None
 
         doubts = [] if style else [_FILE_UNKNOWN]
@@ -71,6 +69,19 @@ class RotaryOrder:
         if head_size % 2:
             return None
         return Reorder(head_size, self._channels(config, head_size), ". ".join(doubts) or None)
+
+    def is_surely_in_halves(self, query: str) -> bool:
+        """Whether these queries, as they are, would ruin a model that uses Burn's RotaryEncoding."""
+        is_in_halves = self._known_style(query) is RotaryStyle.HALVES and not self._evidence.was_reordered(query)
+        return is_in_halves and bool(self._burn_layers)
+
+    def _known_style(self, query: str) -> RotaryStyle | None:
+        config = self._evidence.config_for(query)
+        # Some repositories keep the authors' own file, in another order, beside the one that the config describes.
+        return config.rotary if config and config.family and self._has_usual_name(query) else None
+
+    def _has_usual_name(self, query: str) -> bool:
+        return not _TRANSFORMERS_NAMES.isdisjoint(self._evidence.stored_name(query).split("."))
 
     def _seems_rotary(self, config: HubConfig | None, has_usual_name: bool) -> bool:
         if config and config.rotary is not RotaryStyle.NONE:

@@ -22,6 +22,11 @@ def has_separate_gates(units: Sequence[Unit]) -> bool:
     return any(unit.path and unit.path[-1].text == "hidden_transform" for unit in units)
 
 
+def is_stacked_gates(unit: Unit) -> bool:
+    """Whether it has PyTorch's name for a recurrent weight, which is always [out, in]."""
+    return bool(unit.path) and _CELL.fullmatch(unit.path[-1].text) is not None
+
+
 def split_gates(unit: Unit, by_module: Mapping[str, Unit]) -> list[Unit]:
     """A layer for each gate, named as Burn would name it; none if `unit` is not one of PyTorch's stacked weights."""
     cell = _CELL.fullmatch(unit.path[-1].text)

@@ -130,8 +130,8 @@ def _convention(pairing: Pairing) -> Iterator[str]:
         yield f"The file follows {_FRAMEWORKS[convention]}'s convention: {reason}."
     unusual = [unit for unit in linears if unit.outputs_first is False]
     if convention == "pytorch" and any(is_square(unit.shape) for unit in unusual):
-        modules = list(dict.fromkeys(unit.module for unit in unusual))
-        yield f"Going by their biases and neighbours, {some(modules, 2)} are [in, out], unlike PyTorch's Linear."
+        example = unusual[0].module
+        yield f"Going by biases and neighbours, layers such as {example} are [in, out], unlike PyTorch's Linear."
 
 
 def _burns_layers(plan: Plan, pairing: Pairing) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """What a set of rules does, in a sentence or two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ckpt_tool.core.wording import plural
@@ -18,22 +18,27 @@ class Tally(NamedTuple):
     """By the verb's participle."""
 
 
-def tally_of(plan: Plan, rules: Sequence[model.Rule]) -> Tally:
-    """Count what the plan does."""
-    repacked = sum(1 for repack in plan.repacks.values() if repack.reorder)
+def tally_of(plan: Plan, rules: Sequence[model.Rule], times: Mapping[str, int]) -> Tally:
+    """Count what the plan does. `times` says how many tensors a name stands for, if not for one."""
+
+    def count(names: Iterable[str]) -> int:
+        return sum(times.get(name, 1) for name in names)
+
+    repacked = [name for name, repack in plan.repacks.items() if repack.reorder]
     others = {
-        "split": len(plan.splits),
-        "joined": sum(len(plan.steps[name].sources) for name in plan.concats),
-        "reordered for rotary embeddings": len(plan.reorders) + len(plan.reorders_before_joining) + repacked,
-        "raised by 1": len(plan.offsets),
+        "split": count(plan.splits),
+        "joined": count(source for name in plan.concats for source in plan.steps[name].sources),
+        "reordered for rotary embeddings": count([*plan.reorders, *plan.reorders_before_joining, *repacked]),
+        "raised by 1": count(plan.offsets),
         "copied": sum(1 for step in plan.steps.values() if step.op == "copy"),
-        "transposed": len(plan.transposes),
-        "reshaped": len(plan.reshapes),
+        "transposed": count(plan.transposes),
+        "reshaped": count(plan.reshapes),
         "grown": sum(1 for rule in rules if isinstance(rule, model.Grow)),
         "filled with zeros": len(plan.zeros),
         "dropped": len(plan.leftovers),
     }
-    return Tally(sum(1 for name, step in plan.steps.items() if step.op == "rename" and step.sources != (name,)), others)
+    renamed = (name for name, step in plan.steps.items() if step.op == "rename" and step.sources != (name,))
+    return Tally(count(renamed), others)
 
 
 def summarise(tally: Tally, rules: Sequence[model.Rule]) -> str:

@@ -8,7 +8,8 @@ from ckpt_tool.core.tensor import Shape
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules.apply import Applied
 from ckpt_tool.rules.folds.norms import as_plain_weights
-from ckpt_tool.suggest.match.conventions import Side, is_square, lay_out
+from ckpt_tool.suggest.match.conventions import Side, is_oblong, is_square, lay_out
+from ckpt_tool.suggest.match.recurrent import is_stacked_gates
 from ckpt_tool.suggest.match.units import Kind, Unit, units_of
 
 
@@ -35,6 +36,8 @@ def wrong_layout(
         source, turned = by_weight.get(counterparts[name]), origin.transposed != adapter
         if source is None or not _is_square_layer(source, applied.checkpoint.tensors[pairs[name]].shape):
             continue
+        if _is_a_piece_laid_right(source, turned, wanted):
+            continue
         if conventions.same_layouts and not source.weight.layer:
             if turned and adapter:
                 wrong.append(name)
@@ -52,6 +55,15 @@ def wrong_layout(
     findings = _wrong(wrong, target, linears, adapter) + _unknown(unknown, original, "error")
     silent_side = original if conventions.found.convention is None else target
     return findings + _turned_burn(turned_burn) + _unknown(unstated, silent_side, "warning", silent_side is target)
+
+
+def _is_a_piece_laid_right(source: Unit, transposed: bool, wanted: Unit) -> bool:
+    """A fused weight shows its pieces' layout by its name or its bias, whatever the file's convention."""
+    if is_stacked_gates(source):
+        return transposed != wanted.outputs_first
+    if not is_oblong(source.shape) or "bias" not in source.names or source.outputs_first is None:
+        return False
+    return (source.outputs_first != transposed) == wanted.outputs_first
 
 
 def _is_square_layer(source: Unit, shape: Shape) -> bool:
