@@ -6,8 +6,12 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from ckpt_tool.core.errors import CkptError
+
+if TYPE_CHECKING:
+    from ckpt_tool.cli.commands import Command, Given
 
 _OPEN_FILES = 10_240  # the most that macOS grants
 
@@ -35,32 +39,54 @@ def _allow_many_open_files() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    import typer
-
-    from ckpt_tool.cli.commands import application, silence_stdout
-    from ckpt_tool.render.output import show_error
-
+    """Carry out a command line, and give its exit code."""
     try:
-        command = typer.main.get_command(application(arguments[0] if arguments else None))
-        return int(command.main(list(arguments) or ["--help"], "ckpt", standalone_mode=False) or 0)
-    except (KeyboardInterrupt, typer.Abort):
+        return _parse_and_run(arguments)
+    except KeyboardInterrupt:
         return 130
     except Exception as error:
-        if os.environ.get("CKPT_DEBUG") and not isinstance(error, (CkptError, typer.TyperException)):
+        if os.environ.get("CKPT_DEBUG") and not isinstance(error, CkptError):
             raise
+        from ckpt_tool.render.output import show_error
+
         try:
             show_error(_explained(error), _format_in(arguments))
         except OSError:
-            silence_stdout()
+            _silence_stdout()
         return 2
+
+
+def _parse_and_run(arguments: Sequence[str]) -> int:
+    from ckpt_tool.cli.commands import COMMANDS  # only now, with the garbage collector off
+    from ckpt_tool.cli.parsing import parse
+
+    command = COMMANDS.get(arguments[0]) if arguments else None
+    if command and (given := parse(command, arguments[1:])) is not None:
+        return _run_command(command, given)
+    from ckpt_tool.cli.typer_app import run_with_typer
+
+    return run_with_typer(arguments, _run_command)
+
+
+def _run_command(command: "Command", given: "Given") -> int:
+    from ckpt_tool.render.output import show
+
+    report = command.run(given)
+    try:
+        show(report, given["format"], given.get("everything", False))
+    except BrokenPipeError:
+        _silence_stdout()
+    return 0 if report.ok else 1
+
+
+def _silence_stdout() -> None:
+    """The reader has seen enough, as with `| head`. Python would complain again as it flushes on the way out."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _explained(error: Exception) -> CkptError:
     if isinstance(error, CkptError):
         return error
-    if describe := getattr(error, "format_message", None):  # a mistake in the arguments
-        context = getattr(error, "ctx", None)
-        return CkptError(describe(), hint=f"See `{context.command_path if context else 'ckpt'} --help`.")
     if isinstance(error, MemoryError):
         return CkptError("ran out of memory", hint="Free some, or work on fewer tensors at a time.")
     if isinstance(error, OSError):

@@ -1,94 +1,41 @@
-"""The commands as Typer sees them. Each gathers its flags and makes one call into `commands`."""
+"""The commands: the arguments and flags of each, and the one call that it makes. A docstring is its `--help`."""
 
-import os
-import sys
-from typing import Annotated, Any, NoReturn
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-import typer
-
-from ckpt_tool import __version__
 from ckpt_tool.cli import flags
+from ckpt_tool.cli.flags import Flag, Panel
 from ckpt_tool.commands import check as checking
 from ckpt_tool.commands import dispatch
 from ckpt_tool.commands.options import DEFAULTS, Flags, Options, options_from
-from ckpt_tool.core.limits import TRACE_MIB
-from ckpt_tool.render.output import show
 from ckpt_tool.render.progress import progress_bar
 from ckpt_tool.weights.results import Report
 
-Source = Annotated[str, typer.Argument(metavar="SOURCE", help="What you have: a checkpoint, manifest, config or run.")]
+Given = Mapping[str, Any]
+"""A value for each argument and flag of a command, by name. A list that was not given is None."""
 
 
-def _flags(given: dict[str, Any]) -> Flags:
-    """Those of a command's arguments that say what to do, rather than what to do it to or how to show it."""
-    found = {}
-    for name, value in given.items():
-        if name in DEFAULTS and value is not None:
-            found[name] = tuple(value) if isinstance(value, list) else value
-    return found
+class Argument(NamedTuple):
+    name: str
+    metavar: str
+    help: str
+    kind: type = str
+    """`list` takes all the words that are left."""
+    is_required: bool = True
+    names_a_finding: bool = False
 
 
-def _options(given: dict[str, Any]) -> Options:
-    return options_from(_flags(given), progress_bar)
+class Command(NamedTuple):
+    run: Callable[[Given], Report]
+    arguments: tuple[Argument, ...]
+    panels: tuple[Panel, ...]
+
+    @property
+    def flags(self) -> list[Flag]:
+        return [flag for panel in self.panels for flag in panel.flags]
 
 
-def _finish(report: Report, format: str, everything: bool = False) -> NoReturn:
-    try:
-        show(report, format, everything)
-    except BrokenPipeError:
-        silence_stdout()
-    raise typer.Exit(0 if report.ok else 1)
-
-
-def silence_stdout() -> None:
-    """The reader has seen enough, as with `| head`. Python would complain again as it flushes on the way out."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"ckpt {__version__}")
-        raise typer.Exit
-
-
-def root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Will this checkpoint load into this Burn model? If not, why not, and the fix.
-
-    \b
-    Examples:
-      ckpt inspect net.bpk
-      ckpt diff net.bpk path/to/crate
-      ckpt remap net.bpk --rename fc=encoder -o net.new.bpk
-      ckpt check net.new.bpk --against path/to/crate
-
-    Exit codes: 0 fine, 1 a difference or an error was found, 2 could not run.
-    """
-
-
-def inspect(
-    source: Source,
-    patterns: Annotated[flags.Texts, typer.Argument(metavar="[PATTERN]...", help="Show only these names.")] = None,
-    against: flags.Against = None,
-    values: Annotated[bool, typer.Option("--values", help="Read the bytes too: statistics and hashes.")] = False,
-    everything: flags.All = False,
-    format: flags.Format = "text",
-    rules: flags.Rules = None,
-    drop: flags.Drop = None,
-    rename: flags.Rename = None,
-    regex: flags.Regex = None,
-    cast: flags.Cast = None,
-    from_: flags.From = None,
-    with_: flags.With = None,
-    module: flags.Module = None,
-    init: flags.Init = None,
-    config: flags.Config = None,
-    config_type: flags.ConfigType = None,
-    features: flags.Features = None,
-) -> None:
+def inspect(given: Given) -> Report:
     """Show what is in a checkpoint, a model, a config or a training run.
 
     \b
@@ -97,35 +44,10 @@ def inspect(
       ckpt inspect model.safetensors 'encoder.layer.0' '**.bias' --values
       ckpt inspect net.bpk --against . --format json > net.manifest.json
     """
-    options = _options(locals())
-    _finish(dispatch.inspect(source, patterns or (), options), format, everything)
+    return dispatch.inspect(given["source"], given["patterns"] or (), _options(given))
 
 
-def diff(
-    source: Source,
-    target: Annotated[str, typer.Argument(metavar="TARGET", help="What you want: a crate, manifest or checkpoint.")],
-    save_rules: flags.SaveRules = None,
-    force: flags.Force = False,
-    values: Annotated[bool, typer.Option("--values", help="Compare the numbers too.")] = False,
-    rtol: flags.Rtol = None,
-    everything: flags.All = False,
-    format: flags.Format = "text",
-    rules: flags.Rules = None,
-    drop: flags.Drop = None,
-    rename: flags.Rename = None,
-    regex: flags.Regex = None,
-    cast: flags.Cast = None,
-    from_: flags.From = None,
-    with_: flags.With = None,
-    module: flags.Module = None,
-    init: flags.Init = None,
-    config: flags.Config = None,
-    config_type: flags.ConfigType = None,
-    features: flags.Features = None,
-    ignore: flags.Ignore = None,
-    burn: flags.Burn = None,
-    trained_with: flags.TrainedWith = None,
-) -> None:
+def diff(given: Given) -> Report:
     """Show what stands between SOURCE and TARGET, and the fix.
 
     \b
@@ -135,36 +57,10 @@ def diff(
       ckpt diff old.bpk new.bpk -r fix.toml --values
       ckpt diff torch.safetensors burn.safetensors    # two traces
     """
-    options = _options(locals())
-    _finish(dispatch.diff(source, target, options), format, everything)
+    return dispatch.diff(given["source"], given["target"], _options(given))
 
 
-def remap(
-    source: Source,
-    out: flags.Out,
-    against: flags.Against = None,
-    dry_run: flags.DryRun = False,
-    force: flags.Force = False,
-    everything: flags.All = False,
-    format: flags.Format = "text",
-    rules: flags.Rules = None,
-    drop: flags.Drop = None,
-    rename: flags.Rename = None,
-    regex: flags.Regex = None,
-    cast: flags.Cast = None,
-    from_: flags.From = None,
-    with_: flags.With = None,
-    module: flags.Module = None,
-    init: flags.Init = None,
-    config: flags.Config = None,
-    config_type: flags.ConfigType = None,
-    features: flags.Features = None,
-    ignore: flags.Ignore = None,
-    loader: flags.Loader = None,
-    burn: flags.Burn = None,
-    allow: flags.Allow = None,
-    strict: flags.Strict = False,
-) -> None:
+def remap(given: Given) -> Report:
     """Write a changed copy, whole or not at all.
 
     \b
@@ -173,63 +69,23 @@ def remap(
       ckpt remap model.safetensors -r port.toml --against . -o model.bpk
       ckpt remap model.mpk -o model.bpk
     """
-    options = _options(locals())
-    _finish(dispatch.remap(source, out, options), format, everything)
+    return dispatch.remap(given["source"], given["out"], _options(given))
 
 
-def check(
-    sources: Annotated[
-        flags.Texts, typer.Argument(metavar="[SOURCE]...", help="What to check. With none, the nearest ckpt.toml runs.")
-    ] = None,
-    against: flags.Against = None,
-    values: Annotated[bool, typer.Option("--values", help="Read the bytes too, for NaN and infinity.")] = False,
-    everything: flags.All = False,
-    format: flags.Format = "text",
-    rules: flags.Rules = None,
-    drop: flags.Drop = None,
-    rename: flags.Rename = None,
-    regex: flags.Regex = None,
-    cast: flags.Cast = None,
-    from_: flags.From = None,
-    with_: flags.With = None,
-    module: flags.Module = None,
-    init: flags.Init = None,
-    config: flags.Config = None,
-    config_type: flags.ConfigType = None,
-    features: flags.Features = None,
-    ignore: flags.Ignore = None,
-    loader: flags.Loader = None,
-    burn: flags.Burn = None,
-    trained_with: flags.TrainedWith = None,
-    ids: flags.Ids = None,
-    labels: flags.Labels = None,
-    allow: flags.Allow = None,
-    strict: flags.Strict = False,
-) -> None:
-    """Say whether Burn will load it. Made for CI.
+def check(given: Given) -> Report:
+    """Say whether your program will load it. Made for CI.
 
     \b
     Examples:
+      ckpt check
       ckpt check net.bpk --against path/to/crate
       ckpt check net.bpk --values --ids tokenizer.json
       ckpt check --format github
     """
-    given = _flags(locals())
-    _finish(checking.check(sources or (), given, progress_bar), format, everything)
+    return checking.check(given["sources"] or (), _flags(given), progress_bar)
 
 
-def trace(
-    crate: Annotated[str, typer.Argument(metavar="CRATE", help="The folder in which you run cargo.")],
-    out: Annotated[str, typer.Option("-o", "--out", "--output", metavar="OUT", help="The .safetensors file to write.")],
-    arguments: Annotated[
-        flags.Texts,
-        typer.Argument(metavar="[-- CARGO_ARGUMENTS]", help="run or test, with its arguments. Default: run."),
-    ] = None,
-    calls: Annotated[int, typer.Option("--calls", metavar="N", help="How many calls of the model to record.")] = 1,
-    max_mib: Annotated[float, typer.Option("--max-mib", metavar="N", help="The cap on its size.")] = TRACE_MIB,
-    force: Annotated[bool, typer.Option("--force", help="Replace OUT even if it is not a trace.")] = False,
-    format: flags.Format = "text",
-) -> None:
+def trace(given: Given) -> Report:
     """Run your Burn program, and record what each module takes and gives.
 
     This is the only command that runs your code: cargo builds and runs it. Your files stay as they are.
@@ -243,17 +99,15 @@ def trace(
     from ckpt_tool.commands import trace as tracing
     from ckpt_tool.traces.recording.builder import Bounds
 
-    bounds = Bounds(calls, max_mib)
-    _finish(tracing.trace(crate, out, arguments or (), bounds, force=force, keep_stdout_clear=format == "json"), format)
+    bounds = Bounds(given["calls"], given["max_mib"])
+    cargo_arguments = given["arguments"] or ()
+    is_json = given["format"] == "json"
+    return tracing.trace(
+        given["crate"], given["out"], cargo_arguments, bounds, force=given["force"], keep_stdout_clear=is_json
+    )
 
 
-def explain(
-    finding: Annotated[
-        str | None,
-        typer.Argument(metavar="[FINDING]", help="Alone, it lists them.", autocompletion=flags.findings_starting_with),
-    ] = None,
-    format: flags.Format = "text",
-) -> None:
+def explain(given: Given) -> Report:
     """Say what a finding means and how to fix it.
 
     \b
@@ -263,14 +117,92 @@ def explain(
     """
     from ckpt_tool.commands.explain import command as explaining
 
-    _finish(explaining.explain(finding), format)
+    return explaining.explain(given["finding"])
 
 
-def application(first_word: str | None) -> typer.Typer:
-    """Typer takes milliseconds to build each command, so it is given only the one that will run, if that is known."""
-    commands = {command.__name__: command for command in (inspect, diff, remap, check, trace, explain)}
-    app = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
-    app.callback()(root)
-    for name in [first_word] if first_word in commands else commands:
-        app.command()(commands[name or ""])
-    return app
+def _flags(given: Given) -> Flags:
+    """Those that say what to do, rather than what to do it to or how to show it."""
+    found = {}
+    for name, value in given.items():
+        if name in DEFAULTS and value is not None:
+            found[name] = tuple(value) if isinstance(value, list) else value
+    return found
+
+
+def _options(given: Given) -> Options:
+    return options_from(_flags(given), progress_bar)
+
+
+def _panels(own: tuple[Flag, ...], verdict: tuple[Flag, ...] = ()) -> tuple[Panel, ...]:
+    """The flags of a command that takes a checkpoint."""
+    return Panel(None, (*own, flags.ALL, flags.FORMAT)), flags.RULES, flags.MODEL, Panel("The verdict", verdict)
+
+
+def _values(help: str) -> Flag:
+    return flags.switch("values", "--values", help)
+
+
+_SOURCE = Argument("source", "SOURCE", "What you have: a checkpoint, manifest, config or run.")
+_OUT = flags.out("A .bpk, .safetensors or old record; for a config, .json; for a run, a folder.")
+_TRACE_OUT = flags.out("The .safetensors file to write.")
+_TRACE_FORCE = flags.FORCE._replace(help="Replace OUT even if it is not a trace.")
+
+COMMANDS = {
+    "inspect": Command(
+        inspect,
+        (_SOURCE, Argument("patterns", "[PATTERN]...", "Show only these names.", list, is_required=False)),
+        _panels((flags.AGAINST, _values("Read the bytes too: statistics and hashes."))),
+    ),
+    "diff": Command(
+        diff,
+        (_SOURCE, Argument("target", "TARGET", "What you want: a crate, manifest or checkpoint.")),
+        _panels(
+            (flags.SAVE_RULES, flags.FORCE, _values("Compare the numbers too."), flags.RTOL),
+            (flags.IGNORE, flags.BURN, flags.TRAINED_WITH),
+        ),
+    ),
+    "remap": Command(
+        remap,
+        (_SOURCE,),
+        _panels(
+            (_OUT, flags.AGAINST, flags.DRY_RUN, flags.FORCE),
+            (flags.IGNORE, flags.LOADER, flags.BURN, flags.ALLOW, flags.STRICT),
+        ),
+    ),
+    "check": Command(
+        check,
+        (
+            Argument(
+                "sources", "[SOURCE]...", "With none, what ckpt.toml or the project loads.", list, is_required=False
+            ),
+        ),
+        _panels(
+            (flags.AGAINST, _values("Read the bytes too, for NaN and infinity.")),
+            (
+                flags.IGNORE,
+                flags.LOADER,
+                flags.BURN,
+                flags.TRAINED_WITH,
+                flags.IDS,
+                flags.LABELS,
+                flags.ALLOW,
+                flags.STRICT,
+            ),
+        ),
+    ),
+    "trace": Command(
+        trace,
+        (
+            Argument("crate", "CRATE", "The folder in which you run cargo."),
+            Argument(
+                "arguments", "[-- CARGO_ARGUMENTS]", "run (the default) or test, and more.", list, is_required=False
+            ),
+        ),
+        (Panel(None, (_TRACE_OUT, flags.CALLS, flags.MAX_MIB, _TRACE_FORCE, flags.FORMAT)),),
+    ),
+    "explain": Command(
+        explain,
+        (Argument("finding", "[FINDING]", "Alone, it lists them.", is_required=False, names_a_finding=True),),
+        (Panel(None, (flags.FORMAT,)),),
+    ),
+}

@@ -1,127 +1,98 @@
 """Each flag, declared once for all the commands that take it."""
 
-from typing import Annotated, Literal
+from typing import Any, NamedTuple
 
-from typer import Option
-
-from ckpt_tool.core.finding import Code
-
-_RULES, _MODEL, _VERDICT = "Rules", "The Rust model", "The verdict"
+from ckpt_tool.core.limits import TRACE_MIB
 
 
-def findings_starting_with(incomplete: str) -> list[str]:
-    return [code.value for code in Code if code.startswith(incomplete)]
+class Flag(NamedTuple):
+    name: str
+    """Of its value, as the Python keyword is spelt."""
+    spellings: tuple[str, ...]
+    metavar: str | None
+    """None for a switch."""
+    help: str
+    kind: type = str
+    """`str`, `int` or `float`, or `list` for one that may be given again."""
+    choices: tuple[str, ...] = ()
+    default: Any = None
+    is_required: bool = False
+    names_a_finding: bool = False
+    """The shell completes it with their names."""
 
 
-def _many(name: str, metavar: str, help: str, panel: str, *short: str) -> object:
-    return Option(*short, name, metavar=metavar, help=help, rich_help_panel=panel)
+class Panel(NamedTuple):
+    """Flags that `--help` shows together."""
+
+    title: str | None
+    flags: tuple[Flag, ...]
 
 
-Format = Annotated[
-    Literal["text", "json", "github"], Option("--format", metavar="FORMAT", help="text, json or github.")
-]
-All = Annotated[bool, Option("--all", help="One line a tensor; nothing folded or cut.")]
-Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the plan, and write nothing.")]
-Out = Annotated[
-    str,
-    Option(
-        "-o",
-        "--out",
-        "--output",
-        metavar="OUT",
-        help="A .bpk or .safetensors file; for a config, .json; for a run, a folder.",
+def switch(name: str, spelling: str, help: str) -> Flag:
+    """A flag that takes no value."""
+    return Flag(name, (spelling,), None, help, bool, default=False)
+
+
+def out(help: str) -> Flag:
+    """`-o`, whose help differs from command to command."""
+    return Flag("out", ("-o", "--out", "--output"), "OUT", help, is_required=True)
+
+
+FORMAT = Flag("format", ("--format",), "FORMAT", "text, json or github.", str, ("text", "json", "github"), "text")
+ALL = switch("everything", "--all", "One line a tensor; nothing folded or cut.")
+FORCE = switch("force", "--force", "Replace the file if it exists.")
+DRY_RUN = switch("dry_run", "--dry-run", "Show the plan, and write nothing.")
+AGAINST = Flag("against", ("--against",), "TARGET", "A crate, a manifest or another checkpoint.")
+SAVE_RULES = Flag("save_rules", ("--save-rules",), "FILE", "Write the given and suggested rules, as .toml or .rs.")
+RTOL = Flag("rtol", ("--rtol",), "X", "Values agree if they differ by at most this, relative to their L2 norm.", float)
+CALLS = Flag("calls", ("--calls",), "N", "How many calls of the model to record.", int, default=1)
+MAX_MIB = Flag("max_mib", ("--max-mib",), "N", "The cap on its size.", float, default=TRACE_MIB)
+
+RULES = Panel(
+    "Rules",
+    (
+        Flag("rules", ("-r", "--rules"), "FILE", "A rules file, or a folder of migrations. Files run first.", list),
+        Flag("drop", ("--drop",), "PATTERN", "Drop these tensors.", list),
+        Flag("rename", ("--rename",), "OLD=NEW", "Rename whole segments. All renames happen at once.", list),
+        Flag("regex", ("--regex",), "'FROM=>TO'", "Rename as Burn's KeyRemapper does.", list),
+        Flag("cast", ("--cast",), "DTYPE", "Convert all floats (f32, f16, bf16), or all ints (i32, i64).", list),
+        Flag(
+            "from_",
+            ("--from",),
+            "CONVENTION",
+            "burn or pytorch, where SOURCE does not show it.",
+            choices=("burn", "pytorch"),
+        ),
+        Flag("with_", ("--with",), "FILE", "Add an adapter's tensors, or a fresh checkpoint's for new layers.", list),
     ),
-]
-Against = Annotated[
-    str | None, Option("--against", metavar="TARGET", help="A crate, a manifest or another checkpoint.")
-]
-SaveRules = Annotated[
-    str | None, Option("--save-rules", metavar="FILE", help="Write the given and suggested rules, as .toml or .rs.")
-]
+)
+MODEL = Panel(
+    "The Rust model",
+    (
+        Flag("module", ("--module",), "NAME", "The root module's type."),
+        Flag("init", ("--init",), "EXPR", "Rust that builds it, such as 'Net::new(10, device)'."),
+        Flag("config", ("--config",), "FILE", "Its saved config; FILE#a.b picks a section."),
+        Flag("config_type", ("--config-type",), "NAME", "The config's Rust type."),
+        Flag("features", ("--features",), "LIST", "Cargo features to turn on.", list),
+    ),
+)
 
-Texts = list[str] | None
-Rules = Annotated[
-    Texts, _many("--rules", "FILE", "A rules file, or a folder of migrations. Files run first, in order.", _RULES, "-r")
-]
-Drop = Annotated[Texts, _many("--drop", "PATTERN", "Drop these tensors.", _RULES)]
-Rename = Annotated[Texts, _many("--rename", "OLD=NEW", "Rename whole segments. All renames happen at once.", _RULES)]
-Regex = Annotated[Texts, _many("--regex", "'FROM=>TO'", "Rename as Burn's KeyRemapper does.", _RULES)]
-Cast = Annotated[
-    Texts, _many("--cast", "DTYPE", "Convert all floats (f32, f16, bf16), or all ints (i32, i64).", _RULES)
-]
-From = Annotated[
-    Literal["burn", "pytorch"] | None,
-    Option(
-        "--from", metavar="CONVENTION", help="burn or pytorch, where SOURCE does not show it.", rich_help_panel=_RULES
-    ),
-]
-With = Annotated[
-    Texts, _many("--with", "FILE", "Add an adapter's tensors, or a fresh checkpoint's for new layers.", _RULES)
-]
-
-Module = Annotated[
-    str | None, Option("--module", metavar="NAME", help="The root module's type.", rich_help_panel=_MODEL)
-]
-Init = Annotated[
-    str | None,
-    Option(
-        "--init", metavar="EXPR", help="Rust that builds it, such as 'Net::new(10, device)'.", rich_help_panel=_MODEL
-    ),
-]
-Config = Annotated[
-    str | None,
-    Option("--config", metavar="FILE", help="Its saved config; FILE#a.b picks a section.", rich_help_panel=_MODEL),
-]
-ConfigType = Annotated[
-    str | None, Option("--config-type", metavar="NAME", help="The config's Rust type.", rich_help_panel=_MODEL)
-]
-Features = Annotated[Texts, _many("--features", "LIST", "Cargo features to turn on.", _MODEL)]
-
-Ignore = Annotated[
-    Texts, _many("--ignore", "PATTERN", "Leave these names out of the comparison, on both sides.", _VERDICT)
-]
-Loader = Annotated[
-    Literal["record", "store", "adapter-store", "pytorch-store"] | None,
-    Option(
-        "--loader",
-        metavar="LOADER",
-        help="record (load_file), store, adapter-store or pytorch-store. The default follows the file.",
-        rich_help_panel=_VERDICT,
-    ),
-]
-Burn = Annotated[
-    str | None,
-    Option(
-        "--burn",
-        metavar="VERSION",
-        help="The release that will load it. Default: the crate's, else the newest.",
-        rich_help_panel=_VERDICT,
-    ),
-]
-TrainedWith = Annotated[
-    str | None,
-    Option(
-        "--trained-with",
-        metavar="FILE",
-        help="The config or manifest saved with the weights, to catch silent changes.",
-        rich_help_panel=_VERDICT,
-    ),
-]
-Ids = Annotated[Texts, _many("--ids", "DATA", "Token ids that must fit an embedding, as LAYER=DATA or DATA.", _VERDICT)]
-Labels = Annotated[Texts, _many("--labels", "DATA", "Labels that must fit an output layer, likewise.", _VERDICT)]
-Allow = Annotated[
-    Texts,
-    Option(
-        "--allow",
-        metavar="FINDING",
-        help="Lower a finding to a note.",
-        rich_help_panel=_VERDICT,
-        autocompletion=findings_starting_with,
-    ),
-]
-Rtol = Annotated[
-    float | None,
-    Option("--rtol", metavar="X", help="Values agree if they differ by at most this, relative to their L2 norm."),
-]
-Strict = Annotated[bool, Option("--strict", help="Fail on warnings too.", rich_help_panel=_VERDICT)]
+IGNORE = Flag("ignore", ("--ignore",), "PATTERN", "Leave these names out of the comparison, on both sides.", list)
+LOADER = Flag(
+    "loader",
+    ("--loader",),
+    "LOADER",
+    "record (load_file), store, adapter-store or pytorch-store, in place of the program's own load.",
+    choices=("record", "store", "adapter-store", "pytorch-store"),
+)
+BURN = Flag("burn", ("--burn",), "VERSION", "The release that will load it. Default: the crate's, else the newest.")
+TRAINED_WITH = Flag(
+    "trained_with",
+    ("--trained-with",),
+    "FILE",
+    "The config or manifest saved with the weights, to catch silent changes.",
+)
+IDS = Flag("ids", ("--ids",), "DATA", "Token ids that must fit an embedding, as LAYER=DATA or DATA.", list)
+LABELS = Flag("labels", ("--labels",), "DATA", "Labels that must fit an output layer, likewise.", list)
+ALLOW = Flag("allow", ("--allow",), "FINDING", "Lower a finding to a note.", list, names_a_finding=True)
+STRICT = switch("strict", "--strict", "Fail on warnings too.")

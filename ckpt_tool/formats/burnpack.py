@@ -14,7 +14,7 @@ Offsets count from the start of the data. Up to 0.20.0-pre.4 there were no zeros
 import json
 import struct
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import cbor2
 
@@ -28,6 +28,7 @@ from ckpt_tool.core.errors import corrupt, foreign, over_limit
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.tensor import Cast, Store, Tensor
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.formats import cbor
 from ckpt_tool.formats.damage import cut_short, read_header, too_long
 from ckpt_tool.formats.entries import Table, read_metadata, read_table, require_text, table_tensors
 from ckpt_tool.formats.header_limits import require_sparse_cbor
@@ -42,8 +43,6 @@ _SPELLINGS |= {"Flex32": DType.FLEX32, "Bool": DType.BOOL}
 _SPELLING_OF = {dtype: spelling for spelling, dtype in _SPELLINGS.items()}
 _SCALAR_TYPES = {"Int": int, "UInt": int, "Float": float, "Bool": bool}
 _SCALAR_RANGES = {"Int": range(-(2**63), 2**63), "UInt": range(2**64)}
-# Burn writes no CBOR tags, and cbor2 would act on these: compile a regex, follow a reference.
-_TAGS = (*range(6), 25, 28, 29, 30, 35, 36, 37, 52, 54, 100, 256, 258, 260, 261, 1004, 43000)
 
 
 def recognises(head: bytes) -> bool:
@@ -109,24 +108,12 @@ def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, .
 
 def _parse(file: str, raw: bytes) -> dict[str, Any]:
     require_sparse_cbor(file, raw)
-
-    def refuse_tag(*_: object) -> NoReturn:
-        raise ValueError("it holds a tagged value")
-
     try:
-        tags = dict.fromkeys(_TAGS, refuse_tag)
-        header = cbor2.loads(
-            raw,
-            semantic_decoders=tags,
-            tag_hook=refuse_tag,
-            max_depth=limits.NESTING,
-            allow_duplicate_keys=False,
-            strict_hashable_types=True,
-        )
-    except (cbor2.CBORDecodeError, ValueError) as error:
-        if "depth" in str(error):
-            raise over_limit(file, "the nesting of the header", None, limits.NESTING) from None
-        raise corrupt(file, f"the header cannot be read: {error.__cause__ or error}") from None
+        header = cbor.decode(raw)
+    except cbor.TooDeep:
+        raise over_limit(file, "the nesting of the header", None, limits.NESTING) from None
+    except ValueError as error:
+        raise corrupt(file, f"the header cannot be read: {error}") from None
     if not isinstance(header, dict) or not isinstance(header.get("tensors"), dict):
         raise corrupt(file, "the header has no table of tensors")
     return header

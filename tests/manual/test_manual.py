@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from ckpt_tool.cli.commands import application
+from ckpt_tool.cli.typer_app import application
 from tests.kit import FIXTURES, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,7 +6,7 @@ import pytest
 import typer
 
 import ckpt_tool as ckpt
-from ckpt_tool.cli.commands import application
+from ckpt_tool.cli.typer_app import application
 from ckpt_tool.commands.project.reading import FIELDS
 from tests.kit import FIXTURES, write_bpk
 
