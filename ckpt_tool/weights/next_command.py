@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ckpt_tool.burn import releases
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
+from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.wording import as_path, command
 from ckpt_tool.formats.registry import SUFFIXES, format_named, output_for
 from ckpt_tool.storage.free_names import free_file_name, free_folder_name
@@ -22,6 +23,9 @@ def remap_command(inputs: Inputs, rule_flags: Sequence[str], *, against: bool = 
     source, request = inputs.original, inputs.request
     words = [*as_flags(request.rules, "with_"), *rule_flags]
     format = _format(inputs, ports)
+    has_blocks = any(tensor.dtype is DType.GGML for tensor in inputs.source.tensors.values())
+    if has_blocks and not against and "--cast" not in words:  # with `against`, a rules file has the cast
+        words += ["--cast", "f32"]
     needs_model = _needs_model(inputs, format)
     # The model gives a record the fields that hold no tensor, and tells a run its release.
     completes_record = format in LEGACY_FORMATS and isinstance(request.against, Crate)
