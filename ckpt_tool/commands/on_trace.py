@@ -10,7 +10,7 @@ from ckpt_tool.storage.locations import shown
 from ckpt_tool.traces.trace import Trace
 from ckpt_tool.weights.results import Diff, Report
 
-_NOT_FOR_TRACES = ("against", "trained_with", "save_rules", "cast", "drop", "burn")
+_NOT_FOR_TRACES = ("against", "trained_with", "save_rules", "cast", "drop", "burn", "with_")
 
 
 def inspect(trace: Trace, patterns: Sequence[str], options: Options) -> Report:
@@ -22,7 +22,7 @@ def inspect(trace: Trace, patterns: Sequence[str], options: Options) -> Report:
 
 def diff(trace: Trace, target: str, options: Options) -> Report:
     from ckpt_tool.traces.diff import diff_traces
-    from ckpt_tool.weights.inputs import load_rule_sets
+    from ckpt_tool.weights.rule_files import load_rule_sets
 
     _refuse_flags(trace, options)
     other = open_source(target, options)

@@ -1,50 +1,47 @@
 """Compare two traces, and report the first point at which they part."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Code, Finding, finding
+from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import Regex, Rename, RuleSet
-from ckpt_tool.traces.comparing.divergence import Divergence, describe
-from ckpt_tool.traces.comparing.judging import judge, without_other_boundaries
+from ckpt_tool.traces.comparing.divergence import Divergence, first_divergence
+from ckpt_tool.traces.comparing.judging import Judged, judge, without_other_boundaries
 from ckpt_tool.traces.comparing.pairing import pair_calls
-from ckpt_tool.traces.comparing.points import Measurer
+from ckpt_tool.traces.comparing.points import Measurer, Point
 from ckpt_tool.traces.comparing.weights import WeightMatch
 from ckpt_tool.traces.inspect import why_it_ends_early
 from ckpt_tool.traces.results import TraceDiff
-from ckpt_tool.traces.trace import Call, Ending, Trace
+from ckpt_tool.traces.trace import Ending, Trace
 from ckpt_tool.weights.options import VerdictOptions
 
 
 def diff_traces(source: Trace, target: Trace, rule_sets: list[RuleSet], options: VerdictOptions) -> TraceDiff:
     """The rules only help to pair modules whose weights do not."""
     renamed = _renamed(source, rule_sets)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):  # a trace may hold NaN, and that is reported
         match = WeightMatch(source.weights, target.weights, renamed)
         pairs = pair_calls(source, target, match, renamed)
-        ignored = _ignored(source, options), _ignored(target, options)
-        wanted = {
-            call: pair for call, pair in pairs.items() if call not in ignored[1] and pair.inputs[0] not in ignored[0]
-        }
         measurer = Measurer(source, target)
-        judged = judge(list(measurer.points(wanted)), source, target, match.roundoff, options.rtol)
-        judged = without_other_boundaries(judged, target)
-        report = TraceDiff(source=source, target=target, points=judged)
-        first = next((number for number, entry in enumerate(judged) if not entry.agrees), None)
-        if first is not None:
-            report.first_divergence = describe(judged, first, measurer, match)
+        ignored = options.ignored
+        points = [point for point in measurer.points(pairs) if not _is_ignored(point, measurer, ignored)]
+        judged = judge(points, source, target, match.roundoff, options.rtol)
+        report = TraceDiff(source=source, target=target, points=without_other_boundaries(judged, target))
+        report.first_divergence = first_divergence(report.points, measurer, match)
     report.unpaired = [target.calls[position] for position in target.layers() if position not in pairs]
     if report.first_divergence:
         report.findings.append(_outputs_differ(report.first_divergence))
-    else:
-        report.findings += _reasons_for_doubt(report)
-        report.notes += _what_was_not_compared(report, ignored[1])
+        return report
+    report.findings += _reasons_for_doubt(report)
+    if report.ok:
+        report.notes += [*_last_steps(report), *_lone_layers(report), *_harmless(judged, target), *_precision(report)]
     return report
 
 
@@ -59,9 +56,9 @@ def _renamed(source: Trace, rule_sets: list[RuleSet]) -> Mapping[str, str]:
     return {origin.sources[0].removesuffix(".call"): name.removesuffix(".call") for name, origin in origins.items()}
 
 
-def _ignored(trace: Trace, options: VerdictOptions) -> set[int]:
-    patterns = options.ignored
-    return {position for position, call in enumerate(trace.calls) if call.module in patterns}
+def _is_ignored(point: Point, measurer: Measurer, patterns: PatternSet) -> bool:
+    calls = measurer.source.calls[point.source_call], measurer.target.calls[point.call]
+    return any(call.module in patterns for call in calls)
 
 
 def _outputs_differ(divergence: Divergence) -> Finding:
@@ -74,6 +71,8 @@ def _outputs_differ(divergence: Divergence) -> Finding:
     lines = [_where_to_look(divergence)]
     if divergence.cause:
         lines.append(divergence.cause.message)
+    if divergence.other_input and not divergence.is_models_input:
+        lines.append(f"The model's argument {divergence.other_input} is not the same on both sides. Check that first.")
     found = finding(Code.OUTPUTS_DIFFER, message, names=[call.module], place=call.place, hint="\n".join(lines))
     return found._replace(tabled=True)
 
@@ -111,22 +110,30 @@ def _reasons_for_doubt(report: TraceDiff) -> list[Finding]:
     return findings
 
 
-def _what_was_not_compared(report: TraceDiff, ignored: set[int]) -> list[str]:
-    notes = []
-    compared = {entry.point.call for entry in report.points if entry.point.side == "output"} | ignored
-    results = [
-        call for position, call in enumerate(report.target.calls) if not call.module and position not in compared
-    ]
-    if compared and results and results[0].outputs is not None:
-        notes.append(_result_not_compared(results[0]))
-    if compared and report.unpaired:
-        names = list(dict.fromkeys(call.name for call in report.unpaired))
-        notes.append(f"{report.source.location} has no counterpart of {plural(len(names), 'layer')}: {some(names)}.")
-    return notes
+def _last_steps(report: TraceDiff) -> Iterator[str]:
+    last = report.target.calls[report.points[-1].point.call]
+    if last.module or report.points[-1].point.side == "input":
+        yield (
+            f"What happens after {last.name} was not compared. "
+            "For that, call each model as a whole, and have both return the same thing."
+        )
 
 
-def _result_not_compared(model: Call) -> str:
-    return (
-        f"What {model.name} returns has no counterpart of its shape, so its last steps were not compared. "
-        "Have both models return the same thing."
-    )
+def _lone_layers(report: TraceDiff) -> Iterator[str]:
+    if names := list(dict.fromkeys(call.name for call in report.unpaired)):
+        yield f"{report.source.location} has no counterpart of {plural(len(names), 'layer')}: {some(names)}."
+
+
+def _harmless(judged: list[Judged], target: Trace) -> Iterator[str]:
+    points = (entry.point for entry in judged if not entry.agrees and entry.point.is_main)
+    if point := next((point for point in points if point.counterpart.is_same_layer and point.layout), None):
+        name = target.calls[point.call].name
+        yield f"The {point.side} of {name} differs, but for this input that makes no difference further on."
+
+
+def _precision(report: TraceDiff) -> Iterator[str]:
+    for trace in (report.source, report.target):
+        dtypes = (tensor.dtype for tensor in trace.tensors.values())
+        if narrow := next((dtype for dtype in dtypes if dtype.kind == "float" and dtype.bits < 32), None):
+            yield f"{trace.location} was computed in {narrow}, whose rounding hides small faults. F32 shows more."
+            return

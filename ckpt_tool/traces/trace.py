@@ -173,6 +173,8 @@ def _call(module: Any, kind: Any, parent: Any, file: Any, line: Any, weights: An
 
 
 def _require_whole(trace: Trace) -> None:
+    if not trace.calls:
+        raise ValueError("it is empty")
     under_way: list[int] = []
     for position, call in enumerate(trace.calls):
         while under_way and under_way[-1] != call.parent:

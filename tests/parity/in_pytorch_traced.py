@@ -1,4 +1,7 @@
-"""Run by TORCH_PYTHON: `in_pytorch_traced.py (MODEL FOLDER INPUT OUT)...` traces each model on its input."""
+"""Run by TORCH_PYTHON: `in_pytorch_traced.py (MODEL FOLDER INPUT OUT)...` traces each model on its input.
+
+MODEL is one of traced.py's, or `family:DTYPE` for one of families.py's.
+"""
 
 import json
 import sys
@@ -6,6 +9,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from in_pytorch import model_class
 from safetensors.torch import load_file
 from torch import nn
 
@@ -60,13 +64,28 @@ def load(name, folder):
     return kind.from_pretrained(folder, dtype=torch.float32).eval()
 
 
+def load_family(folder, dtype, given):
+    model_type = transformers.AutoConfig.from_pretrained(folder).model_type
+    model = model_class(model_type).from_pretrained(folder, dtype=dtype).eval()
+    ids = torch.tensor([given["ids"]])
+    if "features" in given:
+        return model, {"input_features": torch.tensor([given["features"]], dtype=dtype), "decoder_input_ids": ids}
+    return model, {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+
+
 def main(arguments):
+    torch.set_grad_enabled(False)
     for start in range(0, len(arguments), 4):
         name, folder, inputs, out = arguments[start : start + 4]
         given = json.loads(Path(inputs).read_text())
-        model = load(name, Path(folder))
-        with torch.no_grad(), ckpt_tool.trace_torch(model, out):
-            model(torch.tensor(given["values"]).reshape(given["shape"]))
+        if name.startswith("family:"):
+            model, keywords = load_family(folder, getattr(torch, name.removeprefix("family:")), given)
+            with ckpt_tool.trace_torch(model, out):
+                model(**keywords)
+        else:
+            model = load(name, Path(folder))
+            with ckpt_tool.trace_torch(model, out):
+                model(torch.tensor(given["values"]).reshape(given["shape"]))
 
 
 if __name__ == "__main__":

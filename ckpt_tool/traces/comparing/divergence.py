@@ -4,11 +4,12 @@ import math
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import shape_text, some
 from ckpt_tool.traces.comparing.alignment import relative_error
 from ckpt_tool.traces.comparing.causes import Cause, CauseKind, Earlier, Evidence, cause_in_numbers
 from ckpt_tool.traces.comparing.judging import Judged
-from ckpt_tool.traces.comparing.points import Measurer, Point, Side, array_of, is_float, steps_of
+from ckpt_tool.traces.comparing.points import Measurer, Point, Side, array_of, is_comparable, is_float, steps_of
 from ckpt_tool.traces.comparing.weights import Side as WeightSide
 from ckpt_tool.traces.comparing.weights import WeightMatch
 from ckpt_tool.traces.trace import Call, Trace
@@ -16,6 +17,7 @@ from ckpt_tool.traces.trace import Call, Trace
 _MOST_EARLIER = 12
 _RECENT_LAYERS = 3
 _UNRELATED = 0.5
+_SAME_INPUT = 1e-2
 _VAGUE = (CauseKind.SHIFT, CauseKind.CHANNEL_SCALE)
 _FRAMEWORKS = {"burn": "Burn", "pytorch": "PyTorch"}
 
@@ -32,6 +34,8 @@ class Divergence(NamedTuple):
     """The last point that agrees."""
     is_models_input: bool
     cause: Cause | None
+    other_input: str | None
+    """The label of a further argument of the model, such as a mask, that is not the same on both sides."""
 
     @property
     def is_inside(self) -> bool:
@@ -52,7 +56,10 @@ class Divergence(NamedTuple):
         }
 
 
-def describe(judged: list[Judged], first: int, measurer: Measurer, match: WeightMatch) -> Divergence:
+def first_divergence(judged: list[Judged], measurer: Measurer, match: WeightMatch) -> Divergence | None:
+    first = next((number for number, entry in enumerate(judged) if not entry.agrees), None)
+    if first is None:
+        return None
     point, noise = judged[first].point, judged[first].noise
     before = [entry.point for entry in judged[:first]]
     calls = measurer.target.calls
@@ -63,9 +70,34 @@ def describe(judged: list[Judged], first: int, measurer: Measurer, match: Weight
         _error_as_it_stands(judged[first], measurer),
         noise,
         (calls[before[-1].call], before[-1].side) if before else None,
-        point.side == "input" and not before,
+        _is_models_input(point, measurer.target),
         _cause(judged[first], before, measurer, match),
+        _other_input_that_differs(measurer),
     )
+
+
+def _is_models_input(point: Point, target: Trace) -> bool:
+    """Whether the tensor that differs is one that the program began with, however far it has been handed on."""
+    first = target.calls[0]
+    is_handed_on = point.call == 0 or 0 in target.ancestors(point.call)
+    return point.side == "input" and is_handed_on and any(value.tensor == point.target_tensor for value in first.inputs)
+
+
+def _other_input_that_differs(measurer: Measurer) -> str | None:
+    source, target = measurer.source, measurer.target
+    offered = [source.tensors[value.tensor] for value in source.calls[0].inputs[1:]]
+    for value in target.calls[0].inputs[1:]:
+        tensor = target.tensors[value.tensor]
+        alike = [other for other in offered if other.shape == tensor.shape and is_comparable(other)]
+        if alike and is_comparable(tensor) and not any(_is_same_input(other, tensor) for other in alike):
+            return value.label
+    return None
+
+
+def _is_same_input(source: Tensor, target: Tensor) -> bool:
+    """PyTorch's masks mark what to keep, and Burn's what to hide."""
+    given, values = array_of(source), array_of(target)
+    return min(relative_error(given, values), relative_error(given, 1 - values)) < _SAME_INPUT
 
 
 def _error_as_it_stands(judged: Judged, measurer: Measurer) -> float | None:

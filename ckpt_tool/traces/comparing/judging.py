@@ -99,8 +99,9 @@ def without_other_boundaries(judged: list[Judged], target: Trace) -> list[Judged
     kept = []
     for number, entry in enumerate(judged):
         point = entry.point
-        is_made_good = not agreeing_calls.isdisjoint(_calls_that_end_later(point, target))
-        if not point.counterpart.is_same_layer and number < last_new_input:
+        is_made_good = not agreeing_calls.isdisjoint(_calls_that_vouch_for(point, target))
+        may_be_another_step = not point.counterpart.is_same_layer or point.layout is None
+        if may_be_another_step and number < last_new_input:
             is_made_good = True
         is_slightly_off = point.error < _SAME_QUANTITY and not entry.is_scrambled
         if entry.agrees or is_slightly_off or not is_made_good:
@@ -108,7 +109,10 @@ def without_other_boundaries(judged: list[Judged], target: Trace) -> list[Judged
     return kept
 
 
-def _calls_that_end_later(point: Point, target: Trace) -> list[int]:
+def _calls_that_vouch_for(point: Point, target: Trace) -> list[int]:
+    """The calls whose right output would show that a mismatch here does no harm."""
+    if point.side == "input" and point.counterpart.is_same_layer:
+        return [point.call]  # as when a port pads by hand what PyTorch's convolution pads itself
     around = target.ancestors(point.call)
     is_side_result = not point.is_main and not _is_result(point, target)
     return [*around, point.call] if point.side == "input" or is_side_result else around

@@ -156,7 +156,7 @@ def _weightless_after_layers(calls: _Calls) -> dict[int | None, list[int]]:
     for position, call in enumerate(calls.trace.calls):
         if calls.is_layer(position):
             layer = position
-        elif not calls.keys[position] and call.module:
+        elif not call.weights and call.module:
             gaps.setdefault(layer, []).append(position)
     return gaps
 

@@ -45,6 +45,10 @@ def is_float(dtype: DType) -> bool:
     return dtype.kind == "float"
 
 
+def is_comparable(tensor: Tensor) -> bool:
+    return is_plain(tensor.dtype) and tensor.dtype.kind != "complex"
+
+
 def values_at(call: Call, side: Side) -> tuple[Value, ...]:
     return call.inputs if side == "input" else call.outputs or ()
 
@@ -135,6 +139,4 @@ def _rank(point: Point) -> tuple[bool, float]:
 
 def _comparable(trace: Trace, position: int, side: Side) -> list[str]:
     names = dict.fromkeys(value.tensor for value in values_at(trace.calls[position], side))
-    return [
-        name for name in names if is_plain(trace.tensors[name].dtype) and trace.tensors[name].dtype.kind != "complex"
-    ]
+    return [name for name in names if is_comparable(trace.tensors[name])]

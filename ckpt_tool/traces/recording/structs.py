@@ -57,8 +57,10 @@ def _conditions(node: Node) -> str:
 
 def _implementation(item: Node) -> str:
     parameters = [node for node in parts(item.child_by_field_name("type_parameters")) if node.type != "attribute_item"]
-    declared = ", ".join(map(_without_default, parameters))
-    named = ", ".join(map(_name, parameters))
+    declared = named = ""
+    if parameters:
+        declared = f"<{', '.join(map(_without_default, parameters))}>"
+        named = f"<{', '.join(map(_name, parameters))}>"
     where = "".join(text_of(node) for node in parts(item) if node.type == "where_clause")
     if item.type == "struct_item":
         arms = _arm("Self", item)
@@ -66,7 +68,7 @@ def _implementation(item: Node) -> str:
         variants = [node for node in parts(item.child_by_field_name("body")) if node.type == "enum_variant"]
         arms = " ".join(_conditions(variant) + _arm(f"Self::{_name(variant)}", variant) for variant in variants)
     return (
-        f" {_conditions(item)} impl<{declared}> ::ckpt_trace::Tensors for {_name(item)}<{named}> {where} {{ "
+        f" {_conditions(item)} impl{declared} ::ckpt_trace::Tensors for {_name(item)}{named} {where} {{ "
         f"fn find(&self, __label: &str, __found: &mut ::ckpt_trace::Found) {{ match self {{ {arms} }} }} }}"
     )
 
