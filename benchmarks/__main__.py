@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import growth, jobs, workspace
+from benchmarks import growth, jobs, rules, workspace
 from benchmarks.inputs import Inputs
 from benchmarks.tables import Row, line, markdown
 from benchmarks.timing import HERE, NotMeasuredError
@@ -20,6 +20,10 @@ GROUPS = {
     "upgrade": jobs.upgrade,
     "cast": jobs.cast,
     "transpose": jobs.transpose,
+    "lora": rules.lora,
+    "fp8": rules.fp8,
+    "many-rules": rules.many_rules,
+    "many-tensors": rules.many_tensors,
     "diff-values": jobs.diff_values,
     "check-values": jobs.check_values,
     "python-peers": jobs.python_peers,
