@@ -81,6 +81,8 @@ RECORDERS = Span(before=22)
 """`Recorder`s, which read and write .mpk, .json and .bin records. A Learner's checkpoints are such records."""
 BURNPACK_RECORDS = Span(22)
 """`load_file` and the Learner read .bpk."""
+TRAINING_RESULT = Span(19)
+"""Training gives a result that holds the model. Earlier it gave the model itself."""
 STORES = Span(19)
 """burn-store: `BurnpackStore`, `SafetensorsStore`, `PytorchStore` and `KeyRemapper`."""
 PYTORCH_RECORDER = Span(before=21)

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from ckpt_tool.core.crate_release import CrateRelease
-from ckpt_tool.core.finding import Place
+from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.forward import Forward
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion
@@ -110,6 +110,10 @@ class Checkpoint(NamedTuple):
     """Gives the `core.outline` of the record that a release would save."""
     ignores_config: bool = False
     """A saved config was given, but the model is not built from it."""
+    files_read: tuple[str, ...] = ()
+    """The configs and vocabularies that the program reads before it has the model."""
+    refusals: tuple[Finding, ...] = ()
+    """Why the program would refuse one of those."""
     load: Any = None
     """The program's own `burn.stores.load.Load` that takes the checkpoint which the model was bound to."""
     other_loads: tuple[Any, ...] = ()

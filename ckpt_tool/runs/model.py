@@ -1,5 +1,7 @@
 """A run's model: the weights that stand for the run, and the source that they are held against."""
 
+import os
+
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
@@ -19,19 +21,20 @@ def newest_model(run: Run) -> Checkpoint:
 
 
 def with_its_config(run: Run, request: Request) -> tuple[Request, list[str]]:
-    """Build the model from the run's own config, if that settles what the source leaves open."""
+    """Build the model from the run's own config, if inference loads that, or if it settles what is left open."""
     crate = request.against
     if not run.config or not isinstance(crate, Crate) or crate.options.config:
         return request, []
     configured = crate.with_config(run.path(run.config))
 
-    def unknown_parts(candidate: Crate) -> int:
-        return len(tensors_of(candidate, weights, needs_settings=request.trained_with is not None).unchecked)
+    def model_of(candidate: Crate) -> Checkpoint:
+        return tensors_of(candidate, weights, needs_settings=request.trained_with is not None)
 
     try:
         weights = newest_model(run)
-        before = unknown_parts(crate)
-        if before and unknown_parts(configured) < before:
+        plain = model_of(crate)
+        is_loaded = run.config in map(os.path.basename, plain.files_read)
+        if is_loaded or (plain.unchecked and len(model_of(configured).unchecked) < len(plain.unchecked)):
             return request._replace(against=configured), [f"The model is built from the run's {run.config}."]
     except CkptError:  # If it is the source that is at fault, the check itself says so.
         pass

@@ -28,7 +28,7 @@ def check_weights(source: Weights, request: Request, check_data: DataCheck | Non
     except MisfitError as error:
         return Diff(source=source.location, target=request.target_location, findings=error.findings)
     result = _judge_fit(inputs)
-    result.findings[:0] = _unreadable(result, inputs)
+    result.findings[:0] = [*_refused_configs(inputs), *_unreadable(result, inputs)]
     if request.verdict.values:
         result.findings += _scan(inputs)
     if check_data:
@@ -51,6 +51,13 @@ def _judge_fit(inputs: Inputs) -> Diff:
     result.findings = list(inputs.applied.findings)
     result.notes = inputs.notes
     return result
+
+
+def _refused_configs(inputs: Inputs) -> list[Finding]:
+    """A program that cannot read its config never gets as far as the weights."""
+    refusals = inputs.target.refusals if inputs.target else ()
+    ignored = inputs.request.verdict.ignored
+    return [found for found in refusals if not any(name in ignored for name in found.names)]
 
 
 def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:

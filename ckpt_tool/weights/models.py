@@ -80,6 +80,8 @@ def _as_checkpoint(crate: Crate, model: Model, fitter: Fitter | None, needs_sett
         writer=str(model.burn) if model.burn else None,
         notes=(*model.notes, *bound.notes),
         ignores_config=model.ignores_config,
+        files_read=model.files_read,
+        refusals=model.refusals,
         outline=model.outline,
         release=model.session.project.release,
         load=model.load and with_usable_regexes(model.load),

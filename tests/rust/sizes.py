@@ -39,6 +39,7 @@ struct Odd(usize);
 impl Clone for Odd { fn clone(&self) -> Self { Odd(self.0 + 1) } }
 #[derive(Clone)]
 struct Holder { odd: Odd, width: usize }
+static LAZY: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| BASE + 1);
 use std::{collections::{BTreeMap, HashMap, HashSet}, path::{Path, PathBuf}};
 macro_rules! double { ($x:ident) => { $x *= 2 }; }
 macro_rules! sum { ($($x:expr),* $(,)?) => { 0 $(+ $x)* }; }
@@ -47,6 +48,7 @@ macro_rules! leave_if { ($test:expr) => { if $test { return 9; } }; }
 """
 
 KNOWN = {
+    "*LAZY + 1": 34,
     "let mut v = vec![1, 1, 2]; v.dedup(); v.len() * 10 + [1, 1, 2].into_iter().collect::<HashSet<_>>().len()": 22,
     'let mut m = HashMap::from([("a", 1), ("b", 2)]); m.insert("a", 7); m["a"] * m.len() + m.get("b").unwrap()': 16,
     "let m: BTreeMap<usize, usize> = [(9, 1), (2, 5)].into_iter().collect(); *m.values().next().unwrap()": 5,

@@ -40,6 +40,7 @@ def cli(folder, width, files=None):
     ("code", "width", "named"),
     [
         ("cli.shape.width * cli.shape.heads as usize", 24, "(--dim 8 -h 3)"),
+        ('std::env::var("WIDTH").ok().and_then(|text| text.parse().ok()).unwrap_or(5)', 5, "(no $WIDTH)"),
         ("cli.extra.unwrap_or(7)", 7, "(no --extra)"),
         ("match cli.command { Command::Infer { layers } => layers[1], _ => return Ok(()) }", 6, "(--layers 5,6)"),
     ],

@@ -113,3 +113,24 @@ def test_tensor_operations_give_their_shapes(tmp_path, expression, shape):
 )
 def test_a_dtype_is_the_default_unless_the_code_says_otherwise(tmp_path, expression, kind, dtype):
     assert parameter(tmp_path, 3, expression, kind).dtype.label == dtype
+
+
+def test_the_length_of_itertools_tuples_comes_from_the_pattern_that_takes_them(tmp_path):
+    body = "let mut x = 0; for (a, _, c) in [1, 2, 3, 4].iter().tuple_windows() { x += a * c; }"
+    body += "x + [1, 2, 3].iter().tuple_windows().map(|(a, b)| a * b).sum::<usize>()"
+    assert shapes(model_of(tmp_path, body)) == {"weight": [19]}
+
+
+@pytest.mark.parametrize(
+    ("burn", "training"),
+    [
+        ("0.18", "LearnerBuilder::new(DIR).build(net, optimizer, 0.1).fit(train, valid)"),
+        ("0.19", "LearnerBuilder::new(DIR).build(net, optimizer, 0.1).fit(train, valid).model"),
+        ("0.21", "SupervisedTraining::new(DIR).launch(burn::train::Learner::new(net, optimizer, 0.1)).model"),
+        ("0.21", "{ let mut net = net; for batch in other::data() { net = optimizer.step(0.1, net, batch); } net }"),
+    ],
+)
+def test_training_keeps_a_models_shapes(tmp_path, burn, training):
+    source = f"""{MODEL} fn size(flag: bool, n: usize) -> usize {{ n }}
+    pub fn trained(device: &Device) -> Net {{ let net = Net::new(true, 7, device); {training} }}"""
+    assert shapes(read(crate(tmp_path, source, burn=f'"{burn}"'))) == {"weight": [7]}

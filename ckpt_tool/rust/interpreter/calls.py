@@ -16,6 +16,7 @@ from ckpt_tool.rust.interpreter.iteration import is_iterator
 from ckpt_tool.rust.interpreter.library.call import Call, invoke
 from ckpt_tool.rust.interpreter.library.registry import run_constant, run_function, run_method
 from ckpt_tool.rust.interpreter.members import is_inherent, members_of
+from ckpt_tool.rust.interpreter.patterns import iterator_taken_by
 from ckpt_tool.rust.interpreter.places import locate
 from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Ref, Unknown, Value, type_of
 from ckpt_tool.rust.syntax import Node, Segment, segments, type_arguments
@@ -109,7 +110,7 @@ def _call(frame: Frame, node: Node, expected: Type) -> Value:
 
     if method.kind == "field_expression":
         name = method["field"].text
-        receiver = locate(frame, method["value"], _expected_of_receiver(name, expected))
+        receiver = locate(frame, method["value"], _expected_of_receiver(name, given, expected))
         if name == "into_iter" and _is_borrowed_mutably(frame, method["value"], receiver):
             name = "iter_mut"
         return call_method(frame, node, receiver, name, arguments, expected, type_arguments(callee))
@@ -118,12 +119,14 @@ def _call(frame: Frame, node: Node, expected: Type) -> Value:
     return invoke(frame, node, locate(frame, callee), arguments(_anything), expected)
 
 
-def _expected_of_receiver(method: str, expected: Type) -> Type:
+def _expected_of_receiver(method: str, arguments: list[Node], expected: Type) -> Type:
     """In `let config: Config = from_str(text).context("...").unwrap()`, only the `let` says what is read."""
     if method in _UNWRAPS:
         return Type("Result", (expected,))
     if method in _KEEP_THE_CONTENT and expected.head in ("Option", "Result"):
         return Type("Result", (expected.item,))
+    if method in ("map", "for_each", "flat_map") and arguments and arguments[0].inside("parameters"):
+        return iterator_taken_by(arguments[0]["parameters"].first)
     return ANY
 
 

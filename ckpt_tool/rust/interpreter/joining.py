@@ -39,6 +39,11 @@ class Joiner:
         """What was given up. A `&mut` in there can still be written through, out of our sight."""
         self._joined: dict[tuple[int, int], tuple[Value, Value, Value]] = {}
 
+    @property
+    def work(self) -> int:
+        """How many pairs of values it has taken apart."""
+        return len(self._joined)
+
     def all(self, values: "list[Value] | tuple[Value, ...]") -> Value:
         """What is known of a value that is any one of these."""
         return reduce(self.join, values) if values else Unknown(self.doubt)

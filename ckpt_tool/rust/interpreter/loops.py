@@ -8,7 +8,7 @@ from ckpt_tool.rust.interpreter.control import decide, label_of
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
 from ckpt_tool.rust.interpreter.iteration import LoopBudget, apply_effects, iterate, visit
 from ckpt_tool.rust.interpreter.machine import Leave
-from ckpt_tool.rust.interpreter.patterns import match
+from ckpt_tool.rust.interpreter.patterns import iterator_taken_by, match
 from ckpt_tool.rust.interpreter.values import UNIT, Value
 from ckpt_tool.rust.syntax import Node, descendants
 
@@ -35,7 +35,7 @@ def _variable_of(place: Node) -> str:
 
 @evaluates("for_expression")
 def _for(frame: Frame, node: Node, expected: Type) -> Value:
-    items = iterate(frame, node, frame.evaluate(node["value"]))
+    items = iterate(frame, node, frame.evaluate(node["value"], iterator_taken_by(node["pattern"])))
     continues = _leaves(node, "continue")
     _forget_what_rounds_change(frame, node)
 

@@ -211,6 +211,7 @@ class Machine:
                     heap[cell] = joiner.join(own, value)
         self.heap = heap
         result = joiner.all([value for value, _ in ends])
+        self.spend(joiner.work // 4)
         self.forget(joiner.lost, doubt)
         return result
 
@@ -219,7 +220,7 @@ class Machine:
         joiner = Joiner(doubt)
         listed = list(values)
         result = joiner.all(listed)
-        self.spend(len(listed))
+        self.spend(len(listed) + joiner.work // 4)
         self.forget(joiner.lost, doubt)
         return result
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ckpt_tool.rust.index.items import Constant, External, TypeDef, VariantOf
 from ckpt_tool.rust.index.names import resolve
-from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.numbers import compare
 from ckpt_tool.rust.interpreter.parts import part_of
@@ -34,6 +34,13 @@ def any_of(truths: Iterable[Truth]) -> Truth:
     """`||` of them all."""
     listed = list(truths)
     return True if True in listed else first_unknown(listed) or False
+
+
+def iterator_taken_by(pattern: Node) -> Type:
+    """The type of an iterator whose items go into this pattern, as far as a tuple's length."""
+    if pattern.kind != "tuple_pattern" or any(map(_is_rest, pattern.children)):
+        return ANY
+    return Type("Iterator", (Type("()", (ANY,) * len(pattern.children)),))
 
 
 def binds_ref_mut(pattern: Node) -> bool:

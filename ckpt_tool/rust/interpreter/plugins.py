@@ -19,10 +19,11 @@ from ckpt_tool.rust.interpreter.library import (
     slices,
     strings,
     tensors,
+    training,
 )
 
 SYNTAX = (blocks, calls, closures, expressions, loops, macros)
 RUST = (basics, scalars, strings, formatting, paths, files, options, lists, slices, maps)
 ITERATORS = (iterators, pipelines, consumers)
 OTHER_CRATES = (clap,)
-BURN = (creation, tensors, modules)
+BURN = (creation, tensors, modules, training)

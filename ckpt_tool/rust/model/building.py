@@ -90,6 +90,8 @@ class Builder:
             others = [candidate for candidate in self.of_root(root) if candidate.uses_config]
         elif self._leaves_sizes_to_other_code(root, loaded):
             others = [candidate for candidate in self.of_root(root) if covers(loaded.schema, candidate.schema)]
+            if all(other.equals(loaded) for other in others):  # then the load's own reasons say more
+                others = []
         else:
             others = []
         refused = () if self.request.config else tuple(read for read in loaded.reads if read.refusals)

@@ -13,7 +13,7 @@ from ckpt_tool.rust.model.candidates import Candidate, candidate_of
 from ckpt_tool.rust.model.constructors import as_written, call_blind, config_types_of, constructors_of, unwrapped
 
 _MOST_PRESETS = 24
-_STEPS_FOR_A_CONFIG = 3000
+_STEPS_FOR_A_CONFIG = 10_000
 
 
 def presets(session: Session, root: TypeDef, constructors: list[Function]) -> Iterator[Candidate]:

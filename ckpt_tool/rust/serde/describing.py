@@ -27,6 +27,7 @@ class Describer:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._known: dict[Type, types.Type] = {}
+        self._defaults: dict[Type, Value] = {}
 
     def describe(self, of: Type) -> types.Type:
         """The type as serde sees it."""
@@ -146,10 +147,16 @@ class Describer:
         def from_serde_or_default(frame: Frame) -> Value | None:
             value = serde_default(frame, of, field, wanted)
             if value is None and targets(frame, of, "default"):  # a derived `Default` is only zeros
-                return part_of(frame.types, default(frame, field.node, of), field.name)
+                return part_of(frame.types, self._whole_default(of, definition), field.name)
             return value
 
         return self._evaluated(from_serde_or_default, f"{definition.name}::default().{field.name}")
+
+    def _whole_default(self, of: Type, definition: TypeDef) -> Value:
+        if of not in self._defaults:
+            run = self._session.run
+            self._defaults[of] = run(lambda frame: default(frame, definition.node, of), steps=_STEPS_FOR_A_DEFAULT)
+        return self._defaults[of]
 
     def _evaluated(self, action: Callable[[Frame], Value | None], text: str) -> types.Default | None:
         def or_unit(frame: Frame) -> Value:

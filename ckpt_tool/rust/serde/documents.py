@@ -117,6 +117,4 @@ def _is_refusal(problem: Problem, language: Format) -> bool:
 
 def _with_plain_advice(finding: Finding) -> Finding:
     """In a command on weights, --rename and --drop address tensors."""
-    if isinstance(finding.fix, FieldEdit):
-        finding = finding._replace(hint=finding.fix.as_rule(), fix=None)
-    return finding._replace(names=())
+    return finding._replace(hint=finding.fix.as_rule(), fix=None) if isinstance(finding.fix, FieldEdit) else finding

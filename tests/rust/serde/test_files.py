@@ -163,3 +163,23 @@ def test_a_changed_file_is_read_again(tmp_path):
     assert checked(location, tmp_path, 6)["ok"]
     write(tmp_path, {"c.json": SAVED.replace("6", "7")})
     assert errors(checked(location, tmp_path, 6)) == {"shape-mismatch"}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('{"width": 6}', "missing-field"),
+        ('{"width": 6, "scale": "high"}', "wrong-type"),
+        ('{"width": 6, "scale": 1.0,}', "invalid-config"),
+    ],
+)
+def test_a_config_that_the_program_would_refuse_fails_the_check(tmp_path, text, code):
+    location = program(tmp_path, 'Saved::load("c.json")?.width', files={"c.json": text})
+    assert errors(checked(location, tmp_path, 6)) == {code}
+    write(tmp_path, {"c.json": SAVED, "given.json": text})
+    assert errors(checked(location, tmp_path, 6, config=tmp_path / "given.json")) == {code}
+
+
+def test_a_file_that_another_branch_would_refuse_does_not_count(tmp_path):
+    code = 'if other::trains() { parse::<Run>("c.json")?; return Ok(()); } Saved::load("c.json")?.width'
+    assert checked(program(tmp_path, code, ITEMS, {"c.json": SAVED}), tmp_path, 6)["ok"]

@@ -50,6 +50,11 @@ def _first_argument(call: Call) -> Value:
     return call.raw(0)
 
 
+@function(("LazyLock", "LazyCell", "once_cell::Lazy"), "new")
+def _lazy(call: Call) -> Value:
+    return call.invoke(0, expected=call.expected.argument(0))
+
+
 @function(("std", "mem"), "drop")
 def _drop(call: Call) -> Value | None:
     """A struct may have a `Drop` of its own."""

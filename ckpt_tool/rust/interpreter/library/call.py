@@ -6,7 +6,11 @@ from ckpt_tool.rust.index.types import ANY, Type, merged
 from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.values import UNIT, Closure, Ref, Unknown, Value, first_unknown
-from ckpt_tool.rust.syntax import Malformed, Node
+from ckpt_tool.rust.syntax import Node
+
+
+class MissingArgument(Exception):
+    """The call is of some other function that has the same name."""
 
 
 def invoke(frame: Frame, node: Node, function: Value, arguments: list[Value], expected: Type = ANY) -> Value:
@@ -39,7 +43,7 @@ class Call:
     def raw(self, position: int) -> Value:
         """An argument as it was passed, which may be a `&mut`."""
         if position >= len(self.arguments):
-            raise Malformed
+            raise MissingArgument
         return self.arguments[position]
 
     def argument(self, position: int) -> Value:

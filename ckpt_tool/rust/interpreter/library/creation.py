@@ -2,12 +2,14 @@
 
 from ckpt_tool.core.dtype import BY_LABEL, DType
 from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.interpreter import functions
+from ckpt_tool.rust.interpreter.derives import targets
 from ckpt_tool.rust.interpreter.iteration import iterate
 from ckpt_tool.rust.interpreter.joining import length_of, samples_of
 from ckpt_tool.rust.interpreter.library.call import Call
-from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, constant, function, method
+from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, constant, derives, function, method
 from ckpt_tool.rust.interpreter.shapes import Shape, replaced, shape_of_data, sizes_in, total
-from ckpt_tool.rust.interpreter.values import Closure, Items, Many, Range, Symbol, Tensor, Unknown, Value
+from ckpt_tool.rust.interpreter.values import Closure, Items, Many, Range, Symbol, Tensor, Unknown, Value, type_of
 from ckpt_tool.rust.syntax import descendants
 
 _NAME_KINDS = ("identifier", "field_identifier", "type_identifier")
@@ -47,6 +49,15 @@ def _shape_of_data(call: Call) -> Shape | Unknown:
 @function("Tensor", "empty", "full", "ones", "random", "zeros", "tril_mask", "triu_mask", "diag_mask")
 def _of_shape(call: Call) -> Value:
     return _created(call, _sizes(call, 0))
+
+
+@method(derives("Config"), "init_with")
+def _init_with_record(call: Call) -> Value | None:
+    """Up to Burn 0.12, a layer could be built straight from its record."""
+    found = targets(call.frame, type_of(call.receiver), "init")
+    if len(found) != 1 or found[0].function.scope.crate.file is not None:
+        return None
+    return functions.call(call.frame, call.node, found[0], [call.receiver, call.frame.unknown(call.node)])
 
 
 @function("Param", "from_tensor", "from")

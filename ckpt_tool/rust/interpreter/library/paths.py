@@ -2,19 +2,21 @@
 
 import posixpath
 
-from ckpt_tool.core.schema import ReasonKind
+from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame
+from ckpt_tool.rust.interpreter.inputs import ArgumentDefault, argument_key
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.formatting import macro_arguments
 from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, UNKNOWN, function, macro, method
 from ckpt_tool.rust.interpreter.text import PATH, STRING, Piece, concatenated, known_end, pieces_of, retyped
-from ckpt_tool.rust.interpreter.values import NONE, PathString, Record, Text, Unknown, Value, ok, some
+from ckpt_tool.rust.interpreter.values import NONE, Items, PathString, Record, Text, Unknown, Value, err, ok, some
 from ckpt_tool.rust.syntax import Node
 
 _PATHS = ("Path", "PathBuf")
 _PATH_LIKE = (*_PATHS, "String", UNKNOWN)
 """`as_ref()` makes a path of a string, and the type of an unknown value may be unknown too."""
+_FROM_THE_USER = ReasonKind.COMMAND_LINE
 _HUB = Record(Type("hf_hub::Api"), None, {})
 
 
@@ -140,7 +142,20 @@ def _current_folder(call: Call) -> Value:
 
 @function("env", "args", "args_os", "var", "var_os")
 def _from_the_user(call: Call) -> Value:
-    return call.frame.unknown(call.node, "is given when the program runs", kind=ReasonKind.COMMAND_LINE)
+    """As with clap, a search can try what the program does when it is given nothing."""
+    frame = call.frame
+    name = call.argument(0) if call.arguments else None
+    subject = f"${name}" if isinstance(name, str) else call.node.excerpt()
+    given = Unknown(UnknownReason(f"{subject} is given when the program runs", call.node.place, None, _FROM_THE_USER))
+    key = argument_key(given.doubt)
+    if call.name.startswith("args"):
+        own_name = frame.unknown(call.node, "starts with the program's name", STRING)
+        frame.run.inputs.defaults[key] = ArgumentDefault(Items((own_name,), "iterator"), "no arguments")
+    elif isinstance(name, str):
+        unset = NONE if call.name == "var_os" else err(frame.unknown(call.node, "is not set"))
+        frame.run.inputs.defaults[key] = ArgumentDefault(unset, f"no ${name}")
+    frame.run.outside_influences += 1
+    return frame.run.inputs.defaults[key].value if key in frame.run.inputs.defaults_taken else given
 
 
 @macro("env")

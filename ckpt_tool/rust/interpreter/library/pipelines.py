@@ -90,6 +90,16 @@ def _reversed(call: Call, items: Sequence) -> Value:
     return Items(items.items[::-1], "iterator")
 
 
+@iterator_method("tuple_windows", "tuples")
+def _tuples(call: Call, items: Sequence) -> Value | None:
+    """From itertools. The tuples' length shows in the pattern that takes them."""
+    size = len((call.turbofish[0] if call.turbofish else call.expected.argument(0)).arguments)
+    if isinstance(items, Many) or size == 0:
+        return None
+    starts = range(0, len(items.items) - size + 1, size if call.name == "tuples" else 1)
+    return as_iterator(Items(tuple(Items(items.items[start : start + size], "tuple") for start in starts)), items)
+
+
 @iterator_method("cycle")
 def _cycle(call: Call, items: Sequence) -> Value | None:
     if isinstance(items, Many) or has_effects(items) or not items.items:

@@ -22,7 +22,7 @@ from itertools import product
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame
-from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.library.call import Call, MissingArgument
 from ckpt_tool.rust.interpreter.values import (
     Cycle,
     FileContent,
@@ -148,7 +148,10 @@ def _first_answer(table: _Table, owners: tuple[str, ...], call: Call) -> Value |
     for name in (call.name, ANY_NAME):
         for owner in (*owners, ANY_OWNER):
             for handler in table.get((owner, name), ()):
-                result = handler(call)
+                try:
+                    result = handler(call)
+                except MissingArgument:
+                    continue
                 if result is not None:
                     return result
     return None
