@@ -30,7 +30,7 @@ def git(repository: str, *words: str) -> bytes:
 
 def edits(repository: str) -> Iterator[tuple[str, list[PurePosixPath]]]:
     """Each commit that counts, oldest first, with the files that make it count."""
-    for commit in git(repository, "rev-list", "--first-parent", "--reverse", "HEAD").decode().split()[1:]:
+    for commit in git(repository, "rev-list", "--no-merges", "--reverse", "HEAD").decode().split()[1:]:
         listed = git(repository, "diff", "--name-only", "--diff-filter=M", f"{commit}^", commit, "--", "*.rs")
         files = listed.decode().splitlines()
         if found := [file for file in files if b"fn forward" in git(repository, "show", f"{commit}^:{file}")]:

@@ -42,17 +42,27 @@ def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardCompariso
     new = {path: forward for path, forward in model.forward.items() if not forward.problem}
     shared = old.keys() & new.keys()
     sides = _Side(old, trained, model), _Side(new, model, trained)
+    # What is not known on one side is not looked into on the other.
+    closed = _called_blindly(old) | _called_blindly(new)
     changes: list[ForwardChange] = []
     differing = [path for path in old if path in shared and _bare(old[path]) != _bare(new[path])]
     for top in _tops(differing, shared):
-        whole = [side.flattened(top, lambda path: True) for side in sides]
+        whole = [side.flattened(top, lambda inner: inner not in closed) for side in sides]
         if _are_equivalent(*whole):
             continue
         for path in differing:
-            if top in prefixes(path) or not top:
-                was, now = (side.flattened(path, lambda inner: inner not in shared) for side in sides)
+            if top in prefixes(path):
+                was, now = (
+                    side.flattened(path, lambda inner: inner not in shared and inner not in closed) for side in sides
+                )
                 changes += _changes(path, was, now, new[path].place)
     return ForwardComparison(changes, _lost(old, new, model))
+
+
+def _called_blindly(forwards: Mapping[str, Forward]) -> set[str | None]:
+    return {
+        call.layer for forward in forwards.values() for call in forward.calls if not call.function
+    } - forwards.keys()
 
 
 def _bare(forward: Forward) -> list[tuple[str | None, str | None]]:
@@ -61,7 +71,7 @@ def _bare(forward: Forward) -> list[tuple[str | None, str | None]]:
 
 def _tops(paths: list[str], shared: set[str]) -> list[str]:
     """The outermost module with a `forward` around each of these."""
-    return list(dict.fromkeys(next(outer for outer in ("", *prefixes(path)) if outer in shared) for path in paths))
+    return list(dict.fromkeys(next(outer for outer in prefixes(path) if outer in shared) for path in paths))
 
 
 def _paths(side: Checkpoint) -> set[str]:

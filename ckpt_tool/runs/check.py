@@ -12,8 +12,8 @@ from ckpt_tool.runs.optimizer.alone import state_handler
 from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.results import gather, resuming_notes
 from ckpt_tool.weights.check import DataCheck, check_weights
-from ckpt_tool.weights.inputs import burn_for
 from ckpt_tool.weights.options import VerdictOptions
+from ckpt_tool.weights.release import release_around
 from ckpt_tool.weights.request import Request
 from ckpt_tool.weights.results import Diff
 
@@ -22,7 +22,9 @@ def check_run(run: Run, request: Request, check_data: DataCheck | None) -> Diff:
     """One verdict for the folder. It shows the newest model that fails, or else the newest."""
     request, notes = with_its_config(run, request)
     checker = _EpochChecker(run, request, check_data)
-    everything = Diff(source=run.folder, target=request.target_location, burn=burn_for(request.verdict, None))
+    everything = Diff(
+        source=run.folder, target=request.target_location, burn=release_around(request.verdict, run.folder).burn
+    )
     everything.notes = notes
     shown: Diff | None = None
     failing: list[Epoch] = []

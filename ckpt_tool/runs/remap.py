@@ -32,7 +32,7 @@ from ckpt_tool.storage.folders import files_replaced, new_folder, require_folder
 from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
-from ckpt_tool.weights.inputs import Destination, Inputs, burn_for, load_rule_sets
+from ckpt_tool.weights.inputs import Destination, Inputs, load_rule_sets
 from ckpt_tool.weights.output import open_for_writing, write_request
 from ckpt_tool.weights.release import release_around, release_for, release_of_model
 from ckpt_tool.weights.remap import DRY_RUN_NOTE, REFUSALS_WHILE_WRITING, plan
@@ -149,7 +149,7 @@ class _Converter:
         self.made = made
         self.request = request
         self.result = result
-        self.burn: BurnVersion = result.records_for or burn_for(request.verdict, None)
+        self.burn: BurnVersion = result.records_for or release_for(request.verdict, None).burn
         self.others = list(run.others)
 
     def convert(self) -> None:

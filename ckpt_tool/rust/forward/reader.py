@@ -66,6 +66,9 @@ def _moved(old: str, forward: Forward, new: str) -> Forward:
 
 def _forward_of(fields: Fields, module: Part) -> Forward | None:
     if method := fields.member(module.type, "forward"):
+        definition = users_type(module)
+        if definition and definition.is_enum and fields.variant(module) is None:
+            return Forward((), method.node.place, "its variant is not known")
         return _walk(fields, module, method)
     if module.path:
         return None  # whoever uses it calls another method, which is walked as a helper
