@@ -35,14 +35,16 @@ def compare_configs(source: JsonNode, target: JsonNode, ignore: PatternSet) -> l
 def against_type(node: JsonNode, problems: list[Problem], ignore: PatternSet) -> list[FieldPair]:
     """The target of each pair holds a type's spelling."""
     pairs = [
-        FieldPair(_STATES[each.kind], each.node.path, each.node, _spelt(each))
-        for each in problems
-        if each.kind in _STATES
+        FieldPair(_STATES[problem.kind], problem.node.path, problem.node, _spelt(problem))
+        for problem in problems
+        if problem.kind in _STATES
     ]
-    faulty = {each.node.path for each in problems if each.kind is not Kind.BECOMES_INFINITE}
+    faulty = {problem.node.path for problem in problems if problem.kind is not Kind.BECOMES_INFINITE}
     above = {path for name in faulty for path in prefixes(name)}
-    sound = (each for each in node.fields() if each.path not in above and faulty.isdisjoint(prefixes(each.path)))
-    return pairs + [FieldPair("skipped" if each.path in ignore else "same", each.path, each, None) for each in sound]
+    sound = (field for field in node.fields() if field.path not in above and faulty.isdisjoint(prefixes(field.path)))
+    return pairs + [
+        FieldPair("skipped" if field.path in ignore else "same", field.path, field, None) for field in sound
+    ]
 
 
 def _spelt(problem: Problem) -> JsonNode | None:
@@ -52,11 +54,11 @@ def _spelt(problem: Problem) -> JsonNode | None:
 def likely_renames(problems: list[Problem]) -> dict[str, str]:
     """Unknown fields that are spelt nearly like one absent field, and hold a value of its type."""
     claims: dict[str, list[str]] = {}
-    for each in problems:
-        if each.kind in (Kind.IGNORED, Kind.DENIED) and each.owner:
-            guess = closest(leaf(each.node.path), each.absent)
-            if guess and loads(each.node.value, keys_of(each.owner)[guess].type):
-                claims.setdefault(join(parent(each.node.path), guess), []).append(each.node.path)
+    for problem in problems:
+        if problem.kind in (Kind.IGNORED, Kind.DENIED) and problem.owner:
+            guess = closest(leaf(problem.node.path), problem.absent)
+            if guess and loads(problem.node.value, keys_of(problem.owner)[guess].type):
+                claims.setdefault(join(parent(problem.node.path), guess), []).append(problem.node.path)
     return {olds[0]: new for new, olds in claims.items() if len(olds) == 1}
 
 

@@ -146,7 +146,7 @@ class _Editor:
             sections = [JsonNode(self._section(above), above)]
         else:
             sections = [slot.node for slot in _matching(JsonNode(self.root), Pattern(above))]
-        keys = [(each, last if isinstance(each.value, dict) else key_in(each.value, last)) for each in sections]
+        keys = [(node, last if isinstance(node.value, dict) else key_in(node.value, last)) for node in sections]
         for section, key in keys:
             if key is not None:
                 self._write(section.value, key, join(section.path, last), value)

@@ -25,7 +25,7 @@ def _value(node: JsonNode | None, page: Page) -> str:
 def _draw_config(report: Config, page: Page) -> None:
     page.line((report.source, "bold"), (f"  config, {plural(len(report.fields), 'field')}", "dim"))
     page.blank()
-    page.rows([[each.path, (_value(each, page), "cyan")] for each in report.fields], _MOST_FIELDS)
+    page.rows([[node.path, (_value(node, page), "cyan")] for node in report.fields], _MOST_FIELDS)
     page.findings(report.findings)
     sections = [f"{path or 'It'} is Burn's {' or '.join(names)}." for path, names in report.sections.items()]
     page.notes([*page.cut(sections, 10), *report.notes])
@@ -43,11 +43,11 @@ def _draw_diff(report: ConfigDiff, page: Page) -> None:
     sized = [(sign, len(report.named(state)), word, style) for sign, state, word, style in counts]
     page.line(*((f"{sign} {count} {word}  ", style if count else "dim") for sign, count, word, style in sized))
     if not is_typed:
-        hints = {each.names[0]: each.hint for each in report.findings if each.tabled and each.hint}
+        hints = {found.names[0]: found.hint for found in report.findings if found.tabled and found.hint}
         _draw_pairs("Changed", "", report.named("changed"), hints, page)
         _draw_pairs("Missing", f"only in {report.target}", report.named("missing"), hints, page)
         _draw_pairs("Unused", f"only in {report.source}", report.named("unused"), hints, page)
-    page.findings([each for each in report.findings if not each.tabled])
+    page.findings([found for found in report.findings if not found.tabled])
     page.notes(report.notes)
     page.blank()
     if report.fix:
@@ -68,9 +68,11 @@ def _draw_pairs(title: str, aside: str, pairs: list[FieldPair], hints: dict[str,
 
 
 def _draw_remap(report: ConfigRemap, page: Page) -> None:
-    changes = [each for each in report.changes if each.action != "leave"]
+    changes = [change for change in report.changes if change.action != "leave"]
     # Never cut: each is a value that the user did not write.
-    page.table([[(each.action, "bold"), each.path, (each.detail, "cyan"), (each.reason, "dim")] for each in changes])
+    page.table(
+        [[(change.action, "bold"), change.path, (change.detail, "cyan"), (change.reason, "dim")] for change in changes]
+    )
     page.findings(report.findings)
     page.notes(report.notes)
     page.blank()

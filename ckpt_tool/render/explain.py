@@ -7,7 +7,7 @@ from ckpt_tool.render.page import LEVEL_STYLES, Page
 def draw(report: Explanation, page: Page) -> None:
     if len(report.pages) > 1:
         page.table(
-            [[each.name, (each.level, LEVEL_STYLES[each.level]), each.summary] for each in report.pages], indent=""
+            [[entry.name, (entry.level, LEVEL_STYLES[entry.level]), entry.summary] for entry in report.pages], indent=""
         )
         page.blank()
         page.line(("`ckpt explain NAME` says more.", "dim"))

@@ -23,7 +23,7 @@ SUMMARY_BYTES = 900_000
 def annotate(report: Json) -> str:
     """The workflow commands for stdout. On a runner, this also adds to the job summary."""
     root = _repository_root()
-    annotations = [each for result in _results(report) for each in _annotations(result, root)]
+    annotations = [line for result in _results(report) for line in _annotations(result, root)]
     # GitHub shows only a step's first ten of each level, so a repeat would crowd out something new.
     lines = [*dict.fromkeys(annotations), f"ckpt: {_verdict(report)}"]
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
@@ -36,41 +36,54 @@ def annotate(report: Json) -> str:
 
 
 def _results(report: Json) -> list[Json]:
+    """The parts of a report that have findings of their own."""
     if report["type"] == "error":
-        return [{"findings": report["findings"] or [report | {"code": "could-not-run", "level": "error"}]}]
+        could_not_run = report | {"code": "could-not-run", "level": "error"}
+        return [{"findings": report["findings"] or [could_not_run]}]
     results: list[Json] = report.get("results") or []
     if not results:
         return [report]
-    listed = {repr(each) for result in results for each in result["findings"]}
-    others = [each for each in report["findings"] if repr(each) not in listed]
+    listed = {repr(found) for result in results for found in result["findings"]}
+    others = [found for found in report["findings"] if repr(found) not in listed]
     return [*results, {"findings": others}] if others else results
 
 
 def _is_ok(report: Json) -> bool:
-    return bool(report.get("ok", report["type"] != "error" and all(e["level"] != "error" for e in report["findings"])))
+    if "ok" in report:
+        return bool(report["ok"])
+    return report["type"] != "error" and all(found["level"] != "error" for found in report["findings"])
 
 
 def _verdict(report: Json) -> str:
     if report["type"] == "error":
         return "could not run"
-    levels = Counter(each["level"] for each in report["findings"])
+    levels = Counter(found["level"] for found in report["findings"])
     counts = ", ".join(plural(levels[level], level) for level in _COMMANDS if levels[level])
-    return ("passed" if _is_ok(report) else "failed") + (f" with {counts}" if counts else "")
+    outcome = "passed" if _is_ok(report) else "failed"
+    return f"{outcome} with {counts}" if counts else outcome
 
 
 def _annotations(result: Json, root: Path) -> Iterator[str]:
+    """The first error carries the fix."""
     fix = _fix_lines(result)
-    for each in [*result["findings"], *_release_notice(result)]:
-        file = _in_repository(each["file"] or result.get("source"), root)
-        title = each["code"] + (f" ({result['name']})" if result.get("name") else "")
-        properties = {"file": file, "line": file and each["line"], "title": title}
-        # A place that cannot be annotated goes into the text instead.
-        where = f"{_place(each, root)}: " if each["file"] and not file else ""
-        lines = [where + each["message"], *filter(None, [each.get("hint")])]
-        if each["level"] == "error":
-            lines, fix = [*lines, *fix], []
-        listed = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in properties.items() if value)
-        yield f"::{_COMMANDS[each['level']]} {listed}::" + _escaped("\n".join(lines))
+    for found in [*result["findings"], *_release_notice(result)]:
+        is_error = found["level"] == "error"
+        yield _annotation(found, result, root, fix if is_error else [])
+        if is_error:
+            fix = []
+
+
+def _annotation(found: Json, result: Json, root: Path, fix: list[str]) -> str:
+    file = _in_repository(found["file"] or result.get("source"), root)
+    title = f"{found['code']} ({result['name']})" if result.get("name") else found["code"]
+    properties = {"file": file, "line": file and found["line"], "title": title}
+    listed = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in properties.items() if value)
+    lines = [found["message"]]
+    if found["file"] and not file:  # a place that cannot be annotated goes into the text instead
+        lines = [f"{_place(found, root)}: {found['message']}"]
+    if found.get("hint"):
+        lines.append(found["hint"])
+    return f"::{_COMMANDS[found['level']]} {listed}::" + _escaped("\n".join([*lines, *fix]))
 
 
 def _release_notice(result: Json) -> list[Json]:
@@ -104,32 +117,47 @@ def _in_repository(file: str | None, root: Path) -> str | None:
     if not file or is_remote(file) or "\0" in file:
         return None
     path = Path(os.path.abspath(file))
-    return next((each.relative_to(root).as_posix() for each in (path, path.resolve()) if root in each.parents), None)
+    for spelling in (path, path.resolve()):
+        if root in spelling.parents:
+            return spelling.relative_to(root).as_posix()
+    return None
 
 
-def _place(each: Json, root: Path) -> str:
-    file = _in_repository(each["file"], root) or each["file"] or ""
-    return f"{file}:{each['line']}" if each["line"] else file
+def _place(found: Json, root: Path) -> str:
+    file = _in_repository(found["file"], root) or found["file"] or ""
+    return f"{file}:{found['line']}" if found["line"] else file
 
 
 def _summary(report: Json, root: Path) -> Iterator[str]:
-    yield f"## {'✅' if _is_ok(report) else '❌'} ckpt {_verdict(report)}"
+    yield f"## {_mark(_is_ok(report))} ckpt {_verdict(report)}"
     results = _results(report)
     if compared := [result for result in results if "applied" in result]:
-        yield f"\n| | Check | Checkpoint | {' | '.join(map(str.capitalize, _COUNTS))} |"
-        yield "|---|---|---|" + "--:|" * len(_COUNTS)
-        for result in compared:
-            cells = [_plain(result.get("name") or ""), _plain(result["source"])]
-            cells += [f"{len(result[key]):,}" if result["target"] else "" for key in _COUNTS]
-            yield f"| {'✅' if result['ok'] else '❌'} | {' | '.join(cells)} |"
-    for result in sorted(results, key=lambda each: bool(each.get("ok"))):
-        if (result["findings"] or result.get("notes")) and result.get("source"):
-            yield f"\n### {_plain(result['source'])}"
-        for each in result["findings"]:
-            place = f" at {_plain(_place(each, root))}" if each["file"] else ""
-            yield f"\n{_MARKS[each['level']]} **{each['code']}**{place}: {_plain(each['message'])}"
-            yield from _paragraphs((each.get("hint") or "").split("\n"))
-        yield from _paragraphs([*_fix_lines(result), *result.get("notes", ())])
+        yield from _table(compared)
+    for result in sorted(results, key=lambda result: bool(result.get("ok"))):
+        yield from _details(result, root)
+
+
+def _mark(is_ok: bool) -> str:
+    return "✅" if is_ok else "❌"
+
+
+def _table(results: list[Json]) -> Iterator[str]:
+    yield f"\n| | Check | Checkpoint | {' | '.join(map(str.capitalize, _COUNTS))} |"
+    yield "|---|---|---|" + "--:|" * len(_COUNTS)
+    for result in results:
+        cells = [_plain(result.get("name") or ""), _plain(result["source"])]
+        cells += [f"{len(result[key]):,}" if result["target"] else "" for key in _COUNTS]
+        yield f"| {_mark(result['ok'])} | {' | '.join(cells)} |"
+
+
+def _details(result: Json, root: Path) -> Iterator[str]:
+    if (result["findings"] or result.get("notes")) and result.get("source"):
+        yield f"\n### {_plain(result['source'])}"
+    for found in result["findings"]:
+        place = f" at {_plain(_place(found, root))}" if found["file"] else ""
+        yield f"\n{_MARKS[found['level']]} **{found['code']}**{place}: {_plain(found['message'])}"
+        yield from _paragraphs((found.get("hint") or "").split("\n"))
+    yield from _paragraphs([*_fix_lines(result), *result.get("notes", ())])
 
 
 def _paragraphs(lines: list[str]) -> Iterator[str]:

@@ -80,16 +80,16 @@ class Page:
 
     def findings(self, findings: Sequence[Finding]) -> None:
         shown = self.cut(findings, 20)
-        for each, following in zip(shown, [*shown[1:], None], strict=False):
+        for found, following in zip(shown, [*shown[1:], None], strict=False):
             self.blank()
-            place = f"{Place(each.file, each.line)}: " if each.file else ""
+            place = f"{Place(found.file, found.line)}: " if found.file else ""
             self.prose(
-                place + each.message, lead=(f"{each.level}[{each.code}] ", LEVEL_STYLES[each.level]), indent="  "
+                place + found.message, lead=(f"{found.level}[{found.code}] ", LEVEL_STYLES[found.level]), indent="  "
             )
-            if self.everything and (unsaid := [name for name in each.names if name not in each.message]):
+            if self.everything and (unsaid := [name for name in found.names if name not in found.message]):
                 self.plain_lines(f"    {name}" for name in unsaid)
-            if each.hint and (following is None or following.hint != each.hint):
-                self.hint(each.hint, "  ")
+            if found.hint and (following is None or following.hint != found.hint):
+                self.hint(found.hint, "  ")
         self.say_cut(findings, shown)
 
     def table(self, rows: Sequence[Sequence[Cell]], *, indent: str = "  ", right: Sequence[int] = ()) -> None:

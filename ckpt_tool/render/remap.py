@@ -19,7 +19,7 @@ def draw(report: Remap, page: Page) -> None:
         page.blank()
         draw_differences(report.fit, page)
         shown = report.fit.findings
-    page.findings([each for each in report.findings if each not in shown])
+    page.findings([found for found in report.findings if found not in shown])
     page.notes(report.notes)
     if report.fit and not report.fit.ok:
         draw_fix(report.fit, page)

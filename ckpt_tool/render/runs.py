@@ -160,7 +160,7 @@ def _epochs(epochs: tuple[Epoch, ...]) -> str:
     stretches = [[n for _, n in group] for _, group in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     if len(stretches) > 3:
         return plural(len(numbers), "epoch")
-    spans = [f"{each[0]} to {each[-1]}" if len(each) > 2 else ", ".join(map(str, each)) for each in stretches]
+    spans = [f"{span[0]} to {span[-1]}" if len(span) > 2 else ", ".join(map(str, span)) for span in stretches]
     return f"epoch{'s' * (len(numbers) > 1)} {' and '.join(', '.join(spans).rsplit(', ', 1))}"
 
 
@@ -174,10 +174,12 @@ def _draw_remap(report: RunRemap, page: Page) -> None:
     if fit and fit.findings:
         page.blank()
         draw_differences(fit, page)
-    page.findings([each for each in report.findings if not (fit and each in fit.findings)])
+    page.findings([found for found in report.findings if not (fit and found in fit.findings)])
     if report.ok and report.config_changes:
         page.heading(str(report.run.config))
-        page.table([[each.action, each.path, each.detail, (each.reason, "dim")] for each in report.config_changes])
+        page.table(
+            [[change.action, change.path, change.detail, (change.reason, "dim")] for change in report.config_changes]
+        )
     if report.ok and page.everything:
         page.heading("Files")
         page.table([*([old, f"→ {new}"] for new, old in report.files.items()), *([old] for old in report.copied)])

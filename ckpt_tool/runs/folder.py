@@ -68,7 +68,7 @@ def open_part(run: Run, file: str, part: str) -> Checkpoint:
 def is_record(folder: str, file: str) -> bool:
     """Whether this file of a run is one that only Burn 0.21 and older read."""
     path = os.path.join(folder, file)
-    if not file.endswith(tuple(f".{each}" for each in _EXTENSIONS)) or not os.path.isfile(path):
+    if not file.endswith(tuple(f".{ending}" for ending in _EXTENSIONS)) or not os.path.isfile(path):
         return False
     return reader.is_record(LocalFile(path))
 

@@ -231,7 +231,7 @@ def test_square_weights_from_an_unmarked_file_are_doubted_once(tmp_path, command
     save_file(arrays, "plain.safetensors")
     write_bpk(tmp_path / "model.bpk", arrays)
     words = [command[0], "plain.safetensors", *command[1:], "model.bpk"]
-    assert run(*words).out.count("which way round") == 1
+    assert run(*words).said.count("[in, out] or [out, in]") == 1
     assert [(each["code"], each["level"]) for each in report(*words)["findings"]] == [("unchecked", "warning")]
     assert codes(report(*words, "--from", "burn")) == []
     assert codes(report(*words, "--from", "pytorch", exits=1)) == ["wrong-layout"]

@@ -17,7 +17,7 @@ class Explanation(Report):
     def content(self) -> dict[str, Any]:
         return {
             "pages": {
-                each.name: {"level": each.level, "summary": each.summary, "text": each.text} for each in self.pages
+                entry.name: {"level": entry.level, "summary": entry.summary, "text": entry.text} for entry in self.pages
             }
         }
 

@@ -37,7 +37,7 @@ def pages() -> tuple[Page, ...]:
 
 
 def page(name: str) -> Page:
-    by_name = {each.name: each for each in pages()}
+    by_name = {entry.name: entry for entry in pages()}
     if found := by_name.get(name.strip().lower().replace("_", "-")):
         return found
     hint = did_you_mean(name, by_name) or "List them all:\n  ckpt explain"

@@ -93,4 +93,4 @@ def _subject(paths: list[str]) -> str:
 
 def _place(path: str, model: Checkpoint) -> Place | None:
     """The field that declares the layer, or the nearest of the user's that holds it."""
-    return next((model.places[each] for each in reversed(list(prefixes(path))) if each in model.places), None)
+    return next((model.places[above] for above in reversed(list(prefixes(path))) if above in model.places), None)
