@@ -45,7 +45,7 @@ def draw_differences(report: Diff, page: Page) -> None:
         resized = (each.hint for each in report.findings if each.tabled and each.code == Code.SHAPE_MISMATCH)
         if advice := max(filter(None, resized), key=len, default=None):
             page.prose(advice, indent="  ", style="dim")
-        _misplaced(report, comparison, page)
+        _misplaced(report, page)
         if report.values is not None:
             values.draw_differences(report.values, report.rtol, page)
     page.findings([each for each in report.findings if not each.tabled])
@@ -75,7 +75,8 @@ def draw_fix(report: Diff, page: Page) -> None:
         page.say_cut(lines, shown)
     page.blank()
     page.prose(report.fix.summary)
-    page.hint("\n".join(report.fix.commands))
+    if report.fix.commands:
+        page.hint("\n".join(report.fix.commands))
 
 
 def _missing(report: Diff, comparison: Comparison, page: Page) -> None:
@@ -163,13 +164,12 @@ def _mismatched(comparison: Comparison, page: Page) -> None:
         page.rows([[row.names[0], (row.facts[0], "red"), (str(row.facts[1] or ""), "dim")] for row in folded])
 
 
-def _misplaced(report: Diff, comparison: Comparison, page: Page) -> None:
+def _misplaced(report: Diff, page: Page) -> None:
     """Names that match, although another tensor belongs there."""
-    missing = set(comparison.missing)
     moved = (
-        Row((name, *each.sources), None)
-        for name, each in report.suggestions.items()
-        if name not in missing and not each.stays_at(name) and report.want and name in report.want.tensors
+        Row((name, *suggestion.sources), None)
+        for name, suggestion in report.suggestions.items()
+        if name in report.receives and not suggestion.stays_at(report.receives[name])
     )
     if rows := fold(moved, everything=page.everything):
         page.line(("Misplaced", "bold"), (" (the name matches, but another tensor belongs there)", "dim"))

@@ -40,6 +40,6 @@ class Evidence(NamedTuple):
         """Whether an `add` rule has changed it."""
         return "add" in self._verbs(name)
 
-    def _verbs(self, name: str) -> set[str]:
+    def _verbs(self, name: str) -> frozenset[str]:
         origin = self.origins.get(name)
-        return {rule.partition(" ")[0] for rule in origin.rules} if origin else set()
+        return origin.verbs if origin else frozenset()

@@ -1,6 +1,7 @@
 """Pair, plan, write the rules and try them, for a source whose weights are plain."""
 
 from dataclasses import replace
+from textwrap import TextWrapper
 from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint, Convention
@@ -10,7 +11,7 @@ from ckpt_tool.core.names import prefixes
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.apply import Applied, apply_rules
-from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.rules.model import Rule, RuleSet
 from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.match.conventions import is_square
 from ckpt_tool.suggest.match.pairing import Pairing, Task, pair_modules
@@ -20,6 +21,8 @@ from ckpt_tool.suggest.plan.plan import Plan
 from ckpt_tool.suggest.plan.steps import make_plan
 from ckpt_tool.suggest.plan.writing import write_rules
 from ckpt_tool.suggest.suggestions import Suggestion, suggestions_for
+
+_COMMENT_WIDTH = 76  # a report shows it indented, after a `#`
 
 
 class Solution(NamedTuple):
@@ -43,7 +46,7 @@ def solve(
     notes = tuple(notes_on(plan, leftovers, pairing))
     if not (suggestions or plan.leftovers or plan.zeros or plan.resized):
         return Solution(plan, {}, RuleSet(), notes)
-    rules = write_rules(plan, leftovers, source.tensors, want)
+    rules = [_with_wrapped_comment(rule) for rule in write_rules(plan, leftovers, source.tensors, want)]
     convention = _new_convention(plan, pairing) if complete else None
     return Solution(plan, suggestions, RuleSet(tuple(rules), convention), notes)
 
@@ -67,6 +70,11 @@ def follows_plan(applied: Applied, plan: Plan) -> bool:
         if origin.transposed != (name in plan.transposes) and name not in plan.doubts:
             return False
     return True
+
+
+def _with_wrapped_comment(rule: Rule) -> Rule:
+    wrapper = TextWrapper(_COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return replace(rule, comment="\n".join(map(wrapper.fill, rule.comment.splitlines())))
 
 
 def _taking_part(

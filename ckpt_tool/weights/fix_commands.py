@@ -29,16 +29,17 @@ def fix_for(suggested: RuleSet, after: Comparison, inputs: Inputs, story: str, *
     rules_file = inputs.rules_file if is_saved and inputs.rules_file else _free_rules_name()
     commands = [] if is_saved else [_saving_command(inputs, flags, rules_file)]
     listed = None if is_saved or flags is not None else to_toml(suggested)
-    last = None
-    if inputs.source.has_data:
-        last = remap_command(inputs, ["-r", rules_file], against=True, ports=suggested.convention == "burn")
-    elif is_saved:
-        last = _checking_command(inputs, rules_file)
-
     obstacles = _obstacles(suggested, after, inputs, rules_file, settings_differ)
-    if not obstacles and after.fits:
-        return Fix(f"{summary}:", [*commands, last] if last else commands, listed)
-    return Fix(f"{summary}{obstacles}:", [*commands, last] if last else commands, listed)
+    if obstacles or not after.fits:
+        if after.fits and inputs.source.has_data:
+            obstacles += f". Then run `remap` with -r {rules_file} and --against"
+        ending = ". To save the rules:" if commands else "."
+        return Fix(f"{summary}{obstacles}{ending}", commands, listed)
+    if inputs.source.has_data:
+        commands.append(remap_command(inputs, ["-r", rules_file], against=True, ports=suggested.convention == "burn"))
+    elif is_saved:
+        commands.append(_checking_command(inputs, rules_file))
+    return Fix(f"{summary}:", commands, listed)
 
 
 def _obstacles(suggested: RuleSet, after: Comparison, inputs: Inputs, rules_file: str, settings_differ: bool) -> str:
@@ -47,7 +48,7 @@ def _obstacles(suggested: RuleSet, after: Comparison, inputs: Inputs, rules_file
     if undecided := sum(1 for rule in suggested.rules if rule.undecided):
         are_guesses = "is a guess" if undecided == 1 else "are guesses"
         text += f", but {plural(undecided, 'rule')} in {rules_file} {are_guesses}."
-        text += " Choose, and remove `undecided = true`, before the rules are used"
+        text += " Choose, and remove `undecided = true`"
     if after.fits and after.unchecked and Code.UNCHECKED not in inputs.request.verdict.allow:
         text += ". Settle what is unchecked, or add --allow unchecked"
     if settings_differ:

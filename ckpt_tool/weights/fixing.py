@@ -7,13 +7,11 @@ from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.finding import has_errors
 from ckpt_tool.core.grading import lowered
 from ckpt_tool.rules import model
-from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.propose import propose
 from ckpt_tool.weights.casting import casts_for
 from ckpt_tool.weights.findings.fit import after_widening
 from ckpt_tool.weights.findings.hub_settings import compare_with_hub_config
 from ckpt_tool.weights.fix_commands import fix_for
-from ckpt_tool.weights.hub import hub_beside
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.joining import with_spares, without_spares
 from ckpt_tool.weights.results import Diff
@@ -24,8 +22,7 @@ def add_fix(result: Diff, inputs: Inputs) -> None:
     source, target = _sides_to_pair(result, inputs)
     source = without_spares(source, inputs.spares)
     ignored = inputs.request.verdict.ignored
-    evidence = Evidence(hub_beside(inputs).config, inputs.applied.origins)
-    proposal = propose(source, target, ignored, transposed=inputs.transposed, evidence=evidence)
+    proposal = propose(source, target, ignored, transposed=inputs.transposed, evidence=inputs.evidence)
     fixed, after = proposal.result, proposal.after
     if inputs.spares:
         fixed = with_spares(fixed, inputs.spares)
@@ -62,7 +59,7 @@ def _sides_to_pair(result: Diff, inputs: Inputs) -> tuple[Checkpoint, Checkpoint
 
 
 def _settings_differ(inputs: Inputs) -> bool:
-    config = hub_beside(inputs).config
+    config = inputs.hub.config
     if config is None or inputs.target is None:
         return False
     findings = compare_with_hub_config(config, inputs.target).findings

@@ -10,6 +10,8 @@ from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import NEWEST, BurnVersion
 from ckpt_tool.rules.apply import Applied
 from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.suggest.evidence import Evidence
+from ckpt_tool.suggest.hub.reading import Beside, config_beside
 from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.options import ModelOptions, VerdictOptions, WriteOptions
@@ -41,6 +43,8 @@ class Inputs(NamedTuple):
     """Those of whichever side is a crate."""
     spares: Mapping[str, Tensor] = {}
     """The tensors of a fresh checkpoint from `--with`, which fill the names that the rules leave free."""
+    hub: Beside = Beside()
+    """The config.json beside SOURCE, if TARGET could be a Burn model."""
     destination: Destination | None = None
     rules_file: str | None = None
     """Where `diff --save-rules` will put the rules. Printed commands name it, as they do `destination`."""
@@ -54,6 +58,10 @@ class Inputs(NamedTuple):
     def transposed(self) -> frozenset[str]:
         """The tensors that the rules have transposed."""
         return frozenset(name for name, origin in self.applied.origins.items() if origin.transposed)
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.hub.config, self.applied.origins)
 
     def load_for(self, format: str | None) -> Load:
         """The load that will open the file: the one that `--loader` names, else the program's, else the default."""
@@ -95,7 +103,9 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
         target = target and records.widen(target)
         if not request.verdict.burn and not burn.at_least(19):
             burn = NEWEST  # An old crate is there to name the tensors. It has no loader for anything that ckpt writes.
-    return Inputs(request, original, rule_sets, applied, target, burn, release, _model_options(source, request), spares)
+    hub = config_beside(stored) if target and target.convention != "pytorch" else Beside()
+    options = _model_options(source, request)
+    return Inputs(request, original, rule_sets, applied, target, burn, release, options, spares, hub)
 
 
 def burn_for(verdict: VerdictOptions, target: Checkpoint | None) -> BurnVersion:

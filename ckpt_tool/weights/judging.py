@@ -10,6 +10,7 @@ from ckpt_tool.compare.tensors import Comparison, compare
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.finding import Finding, has_errors
 from ckpt_tool.weights.findings import fit, loads, recorders
+from ckpt_tool.weights.findings.store_options import option_notes
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.loading import keys_under, view_under
 from ckpt_tool.weights.results import Diff
@@ -71,6 +72,7 @@ def judge_load(inputs: Inputs, format: str | None, load: Load) -> Diff:
     silent = _silent_faults(result, view, comparison, inputs)
     silent += loads.key_findings(source, load, keys, set(view.pairs.values()))
     result.notes += loads.leniency_notes(load, comparison)
+    result.notes += option_notes(inputs, load, comparison)
 
     def misfits(guesses: Mapping[str, str]) -> list[Finding]:
         if load.reader in IMPORTERS:
@@ -104,6 +106,7 @@ def _help_with(result: Diff, view: View, load: Load, inputs: Inputs) -> None:
 
         as_loaded = view.source._replace(convention=view.target.convention, has_data=False)
         result.suggestions = propose(as_loaded, view.target, inputs.request.verdict.ignored).suggestions
+        result.receives = {name: name for name in view.target.tensors if name in view.source.tensors}
         result.notes.append(
             f"These names are as the load at {load.place} makes them. Mend its remapping, or the model."
         )
@@ -146,7 +149,7 @@ def _with_state_verdict(result: Diff, inputs: Inputs) -> Diff:
 
 
 def _compare(result: Diff, view: View, inputs: Inputs) -> Comparison:
-    result.have, result.want = view.source, view.target
+    result.have, result.want, result.receives = view.source, view.target, view.pairs
     comparison = compare(view.source, view.target, inputs.request.verdict.ignored)
     if result.format in LEGACY_FORMATS and view.target.format not in LEGACY_FORMATS:
         return fit.after_widening(comparison)
@@ -169,6 +172,10 @@ def _silent_faults(result: Diff, view: View, comparison: Comparison, inputs: Inp
         ignored = inputs.request.verdict.ignored
         pairs = {name: key for name, key in view.pairs.items() if name not in ignored}
         findings += wrong_layout(inputs.original, inputs.applied, inputs.target, pairs, view.adapted)
+        if inputs.hub.config:
+            from ckpt_tool.weights.findings.conversions import unconverted
+
+            findings += unconverted(inputs.source, inputs.target, pairs, inputs.evidence)
     return findings
 
 

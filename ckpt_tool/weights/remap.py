@@ -77,6 +77,10 @@ def plan(inputs: Inputs, out: str, output: Format) -> Remap:
         fit.strict = verdict.strict
         result.fit = fit
         result.notes = list(fit.notes)
+    if inputs.applied.dropped and inputs.source.role == "weights":
+        from ckpt_tool.weights.findings.dropped import dropped_notes
+
+        result.notes += dropped_notes(inputs.original, inputs.applied)
     findings = [*findings, *_unreadable(inputs, out, output, load), *left_behind(inputs, output.name)]
     others = [found for found in findings if found not in failed_rules]
     result.findings = [*failed_rules, *lowered(others, verdict.allow)]

@@ -130,6 +130,8 @@ class Diff(Report):
     want: Checkpoint | None = None
     """`have` and `want` are the two sides as they were compared."""
     suggestions: "Mapping[str, Suggestion]" = field(default_factory=dict)
+    receives: Mapping[str, str] = field(default_factory=dict)
+    """What each of the model's tensors is loaded from as things are, in the names that `suggestions` use."""
     suggested_rules: "RuleSet | None" = None
     values: "Mapping[str, Difference] | None" = None
     rtol: float | None = None

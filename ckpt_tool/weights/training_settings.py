@@ -8,7 +8,6 @@ from ckpt_tool.core.finding import Code, Finding, finding
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.weights.describing import tensors_of
-from ckpt_tool.weights.hub import hub_beside
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.request import ConfigFile, Crate
 
@@ -58,7 +57,7 @@ def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdi
 def _compare_with_config(inputs: Inputs, trained: Checkpoint, known: list[Finding]) -> SettingsVerdict:
     """Hold a config's own fields against the model: those of `--trained-with`, or of the config.json beside SOURCE."""
     assert inputs.target
-    trained_with, against, beside = inputs.request.trained_with, inputs.request.against, hub_beside(inputs)
+    trained_with, against, beside = inputs.request.trained_with, inputs.request.against, inputs.hub
     if isinstance(trained_with, ConfigFile) and isinstance(against, Crate):
         from ckpt_tool.weights.config_fields import ConfigFields
         from ckpt_tool.weights.findings.hub_settings import compare_with_hub_config

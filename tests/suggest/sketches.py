@@ -5,6 +5,8 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.names import parent
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.printing import to_toml
+from ckpt_tool.suggest.evidence import Evidence
+from ckpt_tool.suggest.hub.config import HubConfig
 
 
 class Sketch:
@@ -75,3 +77,13 @@ def transposed(proposal):
 def lines(proposal):
     """The rules as saved, without comments or headings."""
     return [line for line in to_toml(proposal.rule_set, bare=True).splitlines() if line and line != "[[rule]]"]
+
+
+def rules(proposal, verb):
+    return [rule for rule in proposal.rule_set.rules if rule.verb == verb]
+
+
+def hub(model_type, **fields):
+    """The evidence of a config.json, for sketches of the usual width."""
+    values = {"model_type": model_type, "hidden_size": 8, "num_attention_heads": 2} | fields
+    return Evidence(HubConfig("config.json", values))

@@ -59,7 +59,7 @@ def rotary_rules(reorders: Mapping[str, Channels], names: Names) -> Iterator[Rul
     """`reorders` are by present name."""
     for group in grouped(reorders, lambda name: reorders[name]):
         (head_size, channels, doubt), axis = reorders[group[0]]
-        comment = doubt.replace(". ", ".\n") + "." if doubt else _ROTARY
+        comment = f"{doubt}." if doubt else _ROTARY
         patterns = select(set(group), names, whole_modules=True)
         yield Rotary(patterns, head_size, channels=channels, axis=axis, undecided=bool(doubt), comment=comment)
 

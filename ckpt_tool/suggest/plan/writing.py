@@ -64,7 +64,7 @@ def _offsets(plan: Plan, names: Names) -> Iterator[model.Rule]:
         doubt = plan.offsets[group[0]].doubt
         comment = "The file's norms multiply by 1 + weight, and Burn's by the weight."
         if doubt:
-            comment = doubt.replace(". ", ".\n") + "."
+            comment = f"{doubt}."
         yield model.Add(select(set(group), names), 1, undecided=bool(doubt), comment=comment)
 
 
