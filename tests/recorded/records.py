@@ -1,7 +1,12 @@
 """Have `ckpt` write the records of the referees' models, for comparison with those that Burn writes."""
 
+import atexit
 import gzip
 import hashlib
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
 
 from tests.kit import ROOT, run
 
@@ -13,12 +18,33 @@ KINDS = {
     "layers": [("full", suffix) for suffix in ("mpk", "json", "bin")],
 }
 """The precisions and formats in which the referees save each model."""
+_LIBRARY = """
+mod layers;
+mod models;
+#[cfg(not(feature = "since-19"))]
+pub type BatchNorm2d<B> = burn::nn::BatchNorm<B, 2>;
+#[cfg(feature = "since-19")]
+pub type BatchNorm2d<B> = burn::nn::BatchNorm<B>;
+"""
+
+
+@cache
+def _crate(release):
+    """A referee's models without its many loading calls, which take seconds to follow. It goes with the process."""
+    folder = tempfile.TemporaryDirectory()
+    source = Path(folder.name, "src")
+    source.mkdir()
+    shutil.copy(ROOT / f"tests/conformance/burn-{release}/Cargo.toml", folder.name)
+    for file in ("layers.rs", "models.rs"):
+        shutil.copy(ROOT / "tests/conformance/shared/series" / file, source)
+    (source / "lib.rs").write_text(_LIBRARY)
+    atexit.register(folder.cleanup)
+    return folder.name
 
 
 def against(release, model):
     """The flags that name a referee's model: `mixed_renamed` is `MixedRenamed`."""
-    module = model.title().replace("_", "")
-    return ["--against", ROOT / f"tests/conformance/burn-{release}", "--module", module]
+    return ["--against", _crate(release), "--module", model.title().replace("_", "")]
 
 
 def is_comparable(release, model, suffix):
