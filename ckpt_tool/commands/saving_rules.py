@@ -1,6 +1,7 @@
 """`ckpt diff` of weights, and the rules file that `--save-rules` asks for."""
 
 from ckpt_tool.burn import releases
+from ckpt_tool.burn.stores.load import IMPORTERS
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
@@ -8,6 +9,7 @@ from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.storage.atomic import require_free, write_text
 from ckpt_tool.weights.diff import diff_weights
 from ckpt_tool.weights.inputs import Inputs, open_inputs
+from ckpt_tool.weights.output import program_loads
 from ckpt_tool.weights.request import Request, Weights
 from ckpt_tool.weights.results import Diff
 
@@ -42,13 +44,15 @@ def _text(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> tuple[str, lis
 
 
 def _rust(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> tuple[str, list[str]]:
-    """For the stores, or before those came for the recorders of burn-import."""
+    """For the recorder of burn-import where the program uses that or has nothing else, and otherwise for a store."""
     from ckpt_tool.burn.files.opening import why_no_loader
     from ckpt_tool.rules.remapper import to_rust
 
     format, burn = inputs.original.format, inputs.burn
     importer = None
-    if burn not in releases.STORES:
+    if any(load.reader in IMPORTERS and load.opens(format) for load in program_loads(inputs)):
+        importer = format
+    elif burn not in releases.STORES:
         if format not in ("pytorch", "safetensors") or why_no_loader(format, burn):
             message = f"Burn {burn} has no way to rename the tensors of this file as it loads them"
             raise CkptError(message, hint="Save the rules as .toml, and run `ckpt remap`.", place=Place(path))

@@ -2,11 +2,13 @@
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.files.opening import why_no_loader
+from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.finding import Code, Finding, finding
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.layout import WriteRequest
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS
+from ckpt_tool.formats.registry import format_named
 from ckpt_tool.rules.model import Cast
 from ckpt_tool.weights.inputs import Inputs, open_inputs
 from ckpt_tool.weights.records import own_release, require_names, staying_a_record
@@ -29,17 +31,38 @@ def open_for_writing(source: Weights, request: Request, format: str) -> Inputs:
     return inputs
 
 
+def program_loads(inputs: Inputs) -> tuple[Load, ...]:
+    """The loading call that takes the file, or if none does, those into the same model. `--loader` overrules them."""
+    target = inputs.target
+    if target is None or inputs.request.verdict.loader:
+        return ()
+    return (target.load,) if target.load else target.other_loads
+
+
 def left_behind(inputs: Inputs, format: str) -> list[Finding]:
-    """Warn where the file is for another release than the crate's, which cannot open it."""
+    """Warn where the crate cannot open the new file, which is written all the same, since that is how one upgrades."""
     known = inputs.release.burn
     reason = why_no_loader(format, known)
-    if inputs.release.is_default or known == inputs.burn or not reason:
+    if not reason:
+        return _for_another_recorder(program_loads(inputs), format)
+    if inputs.release.is_default or known == inputs.burn:
         return []
     message = f"the crate uses Burn {known}, which cannot open the new file: {reason}"
     hint = "Write .bpk for it."
     if known in releases.RECORDERS:
         hint = f"Upgrade to Burn {inputs.burn}. To stay on {known}, give -o your recorder's ending, such as .mpk."
     return [finding(Code.UNREADABLE_BY_BURN, message, level="warning", hint=hint)]
+
+
+def _for_another_recorder(loads: tuple[Load, ...], format: str) -> list[Finding]:
+    if not loads or not all(load.recorder and not load.opens(format) for load in loads):
+        return []
+    load = loads[0]
+    expected = format_named(load.format)
+    assert expected
+    message = f"the program loads with {load.name}, which cannot open the new file"
+    hint = f"Change the loading call, or end -o with {expected.suffixes[0]}."
+    return [finding(Code.UNREADABLE_BY_BURN, message, level="warning", place=load.place, hint=hint)]
 
 
 def write_request(inputs: Inputs, format: str) -> WriteRequest:
@@ -56,13 +79,10 @@ def write_request(inputs: Inputs, format: str) -> WriteRequest:
 
 def _precision(inputs: Inputs, burn: BurnVersion) -> str | None:
     """From 0.14 on, a recorder converts whatever it finds. Before, it reads numbers of another precision wrongly."""
-    of_program = _recorder_precision(inputs)
+    precisions = {load.recorder.precision for load in program_loads(inputs) if load.recorder}
+    of_program = precisions.pop() if len(precisions) == 1 else None
     is_cast = any(isinstance(rule, Cast) for rule_set in inputs.rule_sets for rule in rule_set.rules)
     is_free = is_cast or inputs.original.record is not None
     if burn in releases.TENSOR_BYTES:
         return None if is_free else of_program
     return of_program or (None if is_free else "full")
-
-
-def _recorder_precision(inputs: Inputs) -> str | None:
-    return None

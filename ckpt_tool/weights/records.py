@@ -16,7 +16,6 @@ from ckpt_tool.formats.records.kinds import has_guessed_kinds, with_kinds_of
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS, NAMELESS
 from ckpt_tool.rules.apply import Applied
 from ckpt_tool.rules.tensors import cast_tensor
-from ckpt_tool.weights.request import Request
 
 _WIDER = {DType.F16: DType.F32, DType.BF16: DType.F32, DType.I16: DType.I32, DType.I8: DType.I32}
 _Entry = tuple[str, Tensor] | None
@@ -48,12 +47,6 @@ def note_widening(stored: Checkpoint, applied: Applied) -> Applied:
     if half := next((old for old, _ in widened if old.kind == "float"), None):
         note += f" To keep half precision, add --cast {half.label.lower()}."
     return applied._replace(checkpoint=result._replace(notes=(*result.notes, note)))
-
-
-def known_release(request: Request, target: Checkpoint | None) -> BurnVersion | None:
-    """The release that `--burn` or the crate names. With none, a record is upgraded unless OUT is a record too."""
-    of_crate = BurnVersion.parse(target.writer or "") if target and target.format == "rust" else None
-    return request.verdict.burn_version or of_crate
 
 
 def own_release(source: Checkpoint) -> BurnVersion:

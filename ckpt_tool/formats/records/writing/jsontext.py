@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ckpt_tool.core.dtype import DType
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.outline import Some, Variant
 from ckpt_tool.core.tensor import Span
@@ -122,6 +122,6 @@ def _as_serde(shortest: str, dtype: DType) -> str:
     return text if "." in text else f"{text}.0"
 
 
-def _not_finite() -> CkptError:
+def _not_finite() -> VerdictError:
     message = "it has NaN or infinity, for which JSON has only null, and Burn cannot load that"
-    return CkptError(message, hint="Write .mpk or .bin.", code=Code.UNREADABLE_BY_BURN)
+    return VerdictError(message, hint="Write .mpk or .bin.", code=Code.UNREADABLE_BY_BURN)
