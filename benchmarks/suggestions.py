@@ -6,11 +6,18 @@ is the median processor time.
 """
 
 import gc
+import json
+import os
 import random
 import string
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from pathlib import Path
 from statistics import median
 
 from rapidfuzz.distance import Jaro
@@ -92,6 +99,37 @@ def time_jaro(model: str, count: int) -> float:
     return time.process_time() - start
 
 
+def experts_manifest(path: Path, name: str) -> Path:
+    """60 layers of 256 experts, with three weights each."""
+    shapes = {"gate": [4, 2], "up": [4, 2], "down": [2, 4]}
+    places = product(range(60), range(256), shapes)
+    tensors = {name.format(layer, expert, part): {"shape": shapes[part]} for layer, expert, part in places}
+    path.write_text(json.dumps({"ckpt": 1, "tensors": tensors}))
+    return path
+
+
+def time_diff(source: Path, target: Path) -> float:
+    """The processor time of the whole command."""
+    before = os.times()
+    done = subprocess.run([sys.executable, "-m", "ckpt_tool", "diff", source, target], capture_output=True, text=True)
+    after = os.times()
+    if source != target and "all 46,080 tensors fit" not in " ".join(done.stdout.split()):
+        raise SystemExit(f"the experts were not paired:\n{done.stdout}{done.stderr}")
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def experts_table() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        old = experts_manifest(Path(folder, "old.json"), "model.layers.{}.mlp.experts.{}.{}_proj.weight")
+        new = experts_manifest(Path(folder, "new.json"), "blocks.{}.moe.experts.{}.{}.weight")
+        turns = [(time_diff(old, old), time_diff(old, new)) for _ in range(3)]
+    plain, renamed = map(median, zip(*turns, strict=True))
+    return (
+        "| `ckpt diff` | With nothing to suggest | With every name changed | Ratio |\n|---|--:|--:|--:|\n"
+        f"| 46,080 expert weights | {plain:.2f} s | {renamed:.2f} s | {renamed / plain:.1f}× |"
+    )
+
+
 def main() -> None:
     print(f"| Model | Jaro on all pairs, {SMALL:,} keys | Suggestions, {SMALL:,} keys | {LARGE:,} keys | Growth |")
     print("|---|--:|--:|--:|--:|")
@@ -102,6 +140,7 @@ def main() -> None:
             times = list(zip(counts, pool.map(time_suggestions, [model] * len(counts), counts), strict=True))
             small, large = (median(seconds for count, seconds in times if count == size) for size in (SMALL, LARGE))
             print(f"| {model} | {jaro:.2f} s | {small:.2f} s | {large:.2f} s | {large / small:.1f}× |", flush=True)
+    print(f"\n{experts_table()}")
 
 
 if __name__ == "__main__":

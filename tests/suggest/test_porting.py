@@ -9,7 +9,7 @@ from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import RuleSet, Transpose
 from ckpt_tool.suggest.propose import propose
 from ckpt_tool.weights.findings.layout import wrong_layout
-from tests.kit import FIXTURES, ROOT, read_bpk, run, write_manifest
+from tests.kit import FIXTURES, read_bpk, run, write_manifest
 from tests.suggest.sketches import Sketch, hedged, lines, model, origins, torch, transposed
 
 COL = {"fc": {"layout": "Col"}}
@@ -214,9 +214,22 @@ def test_a_square_weight_must_end_up_as_its_layer_wants_it(convention, turns, ad
     assert [(each.code, each.names) for each in findings] == [(code, ("fc.weight",)) for code in codes]
 
 
-def test_the_manuals_rotary_recipe_interleaves_the_halves_of_each_head(tmp_path):
-    recipe = (ROOT / "docs/porting.md").read_text().split('title="rotary.toml"\n')[1].split("```")[0]
-    (tmp_path / "rotary.toml").write_text(recipe)
+OLD_ROTARY_RECIPE = """version = 1
+[[rule]]
+reshape = "model.layers.*.self_attn.*.weight"
+shape = [-1, 2, 32, 576]
+[[rule]]
+transpose = "model.layers.*.self_attn.*.weight"
+axes = [0, 2, 1, 3]
+[[rule]]
+reshape = "model.layers.*.self_attn.*.weight"
+shape = [-1, 576]
+"""
+
+
+def test_what_the_old_rotary_recipe_has_reordered_is_not_reordered_again(tmp_path):
+    (tmp_path / "rotary.toml").write_text(OLD_ROTARY_RECIPE)
+    (tmp_path / "config.json").write_text('{"model_type": "llama", "hidden_size": 576, "num_attention_heads": 9}')
     rows = {"q": 576, "k": 192}
     weights = {role: np.random.default_rng(0).random((count, 576), np.float32) for role, count in rows.items()}
     source = tmp_path / "hf.safetensors"
