@@ -131,8 +131,8 @@ def test_values_are_compared_by_number_or_by_hash(tmp_path):
     b = write_bpk(tmp_path / "b.bpk", {"same": ONES, "moved": np.array([1, 4], "<f4")})
     run("diff", a, b)
     assert report("diff", a, b, "--values", exits=1)["values"] == {
-        "same": {"equal": True, "max_abs": 0, "max_rel": 0},
-        "moved": {"equal": False, "max_abs": 3, "max_rel": 0.75},
+        "same": {"equal": True, "max_abs": 0, "max_rel": 0, "rel_l2": 0},
+        "moved": {"equal": False, "max_abs": 3, "max_rel": 0.75, "rel_l2": pytest.approx(3 / 17**0.5)},
     }
     for flags, found in [(["--values"], "values-differ"), ([], "unchecked")]:
         (tmp_path / "b.json").write_text(run("inspect", b, *flags, "--format", "json").out)
