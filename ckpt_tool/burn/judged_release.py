@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ckpt_tool.burn import releases
 from ckpt_tool.core.crate_release import CrateRelease, Evidence
+from ckpt_tool.core.names import join
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
 
@@ -70,20 +71,17 @@ _ORIGINS = {
 
 
 def uncertain_parts(release: CrateRelease, layers: Mapping[str, str], saved: set[str]) -> Iterator[str]:
-    """The paths of the parts of Burn's layers that one possible release saves and another does not.
+    """The paths of the parts of Burn's layers that one possible release saves and another may not.
 
     `layers` gives each module's type, and `saved` has the paths that hold tensors in the release that was judged.
     """
     from ckpt_tool.burn.layers import parts_of
 
     possible = possible_releases(release)
-    for path, layer in layers.items() if len(possible) > 1 else ():
+    for path, layer in layers.items():
         by_release = [{part.name: part for part in parts_of(layer, burn)} for burn in possible]
         for name in dict.fromkeys(name for parts in by_release for name in parts):
-            forms = [parts.get(name) for parts in by_release]
-            if f"{path}.{name}".lstrip(".") in saved:
-                differs = None in forms
-            else:
-                differs = len(set(forms)) > 1 and any(part and part.is_always_saved for part in forms)
-            if differs:
-                yield f"{path}.{name}".lstrip(".")
+            forms = {parts.get(name) for parts in by_release}
+            is_saved = join(path, name) in saved or any(part and part.is_always_saved for part in forms)
+            if is_saved and len({part and part.type for part in forms}) > 1:
+                yield join(path, name)

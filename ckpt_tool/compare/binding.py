@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from difflib import SequenceMatcher
 from itertools import product
 from typing import Any
 
@@ -221,6 +220,8 @@ def bind(
 
 def _nearest(paths: list[str], spare: list[str]) -> dict[str, str]:
     """Pairs each path with a spare one, the most alike first, so that a renamed list is missing, not empty."""
+    from difflib import SequenceMatcher
+
     pairs = sorted(
         product(paths[:_MOST_MOVED_LISTS], spare[:_MOST_MOVED_LISTS]),
         key=lambda pair: -SequenceMatcher(None, *pair).ratio(),

@@ -56,6 +56,8 @@ def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardCompariso
                     side.flattened(path, lambda inner: inner not in shared and inner not in closed) for side in sides
                 )
                 changes += _changes(path, was, now, new[path].place)
+    if any(side.only_here for side in sides):
+        changes = [change._replace(neighbour=None) for change in changes]  # the real one may have been left out
     return ForwardComparison(changes, _lost(old, new, model))
 
 
@@ -90,7 +92,7 @@ class _Side:
     def __init__(self, forwards: Mapping[str, Forward], own: Checkpoint, other: Checkpoint) -> None:
         self._forwards = forwards
         self._others_paths = _paths(other)
-        self._only_here = {path for name in own.tensors for path in prefixes(name)} - self._others_paths
+        self.only_here = {path for name in own.tensors for path in prefixes(name)} - self._others_paths
         """A layer or block that only one side has is reported by its tensors."""
 
     def flattened(self, path: str, opens: Callable[[str], bool]) -> list[Call]:
@@ -106,7 +108,7 @@ class _Side:
         for call in own:
             feeding = {position for earlier in call.after for position in results[earlier]} if call.after else inputs
             layer = call.layer or ""
-            if len(calls) >= _MOST_CALLS or layer in self._only_here:
+            if len(calls) >= _MOST_CALLS or layer in self.only_here:
                 results.append(feeding)
             elif len(layer) > len(path) and layer in self._forwards and opens(layer):
                 results.append(self._add(calls, layer, feeding, opens))
@@ -124,13 +126,21 @@ def _label(call: Call) -> Label:
     return (True, call.function) if call.function else (False, call.layer or "")
 
 
-def _wiring(calls: list[Call]) -> Counter[tuple[Label, frozenset[Label]]]:
-    """Each call with those that feed it."""
-    return Counter((_label(call), frozenset(_label(calls[earlier]) for earlier in call.after)) for call in calls)
+def _computations(calls: list[Call], known: dict[tuple[Label, frozenset[int]], int]) -> set[int]:
+    """A number for each call that is the same wherever it is fed by the same chain of calls."""
+    numbers: list[int] = []
+    for call in calls:
+        key = (_label(call), frozenset(numbers[earlier] for earlier in call.after))
+        numbers.append(known.setdefault(key, len(known)))
+    return set(numbers)
 
 
 def _are_equivalent(was: list[Call], now: list[Call]) -> bool:
-    return list(map(_label, was)) == list(map(_label, now)) or _wiring(was) == _wiring(now)
+    """Neither the order of independent calls counts, nor how many inputs are sent through the same layers."""
+    if list(map(_label, was)) == list(map(_label, now)):
+        return True
+    known: dict[tuple[Label, frozenset[int]], int] = {}
+    return _computations(was, known) == _computations(now, known)
 
 
 def _changes(module: str, was: list[Call], now: list[Call], place: Place | None) -> Iterator[ForwardChange]:

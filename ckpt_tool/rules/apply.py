@@ -3,33 +3,23 @@
 import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import APPLIED_KEY, CONVENTION_KEY, Checkpoint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules import model
+from ckpt_tool.rules.applied import Applied, Origin, without_rules
 from ckpt_tool.rules.modules import ModuleFacts
 from ckpt_tool.rules.printing import to_toml
 from ckpt_tool.rules.step import Step
 from ckpt_tool.rules.tensors import Unfit
 from ckpt_tool.rules.verbs import VERBS
-from ckpt_tool.rules.workspace import Change, Origin, Workspace
+from ckpt_tool.rules.workspace import Change, Workspace
 
 __all__ = ["Applied", "Origin", "apply_rules", "was_applied", "would_change"]
 
 _NO_FIELD = re.compile(r"^\.|\.\.|\.$| ")  # what no path in a Burn model has
-
-
-class Applied(NamedTuple):
-    """A checkpoint after some rules."""
-
-    checkpoint: Checkpoint
-    origins: dict[str, Origin]
-    dropped: dict[str, str]
-    """Each original name that a rule dropped, with that rule."""
-    findings: list[Finding]
 
 
 def apply_rules(checkpoint: Checkpoint, rule_sets: Iterable[model.RuleSet], *, may_overflow: bool = False) -> Applied:
@@ -39,7 +29,7 @@ def apply_rules(checkpoint: Checkpoint, rule_sets: Iterable[model.RuleSet], *, m
     if not any(rule_set.rules for rule_set in rule_sets):
         for rule_set in rule_sets:
             checkpoint = _with_convention(checkpoint, rule_set)
-        return Applied(checkpoint, {name: Origin((name,)) for name in checkpoint.tensors}, {}, findings)
+        return without_rules(checkpoint)
 
     workspace = Workspace(checkpoint)
     modules = ModuleFacts(checkpoint)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.pattern import Pattern
 from ckpt_tool.core.tensor import Tensor
+from ckpt_tool.rules.applied import Origin
 from ckpt_tool.rules.name_index import NameIndex
 
 _SCANS_BEFORE_INDEXING = 12
@@ -18,21 +19,6 @@ _SCANS_BEFORE_INDEXING = 12
 
 _History = tuple[tuple[str, ...], frozenset[str]]
 """An origin's labels and verbs."""
-
-
-class Origin(NamedTuple):
-    """Where a tensor came from."""
-
-    sources: tuple[str, ...]
-    """Names in the checkpoint before any rule. A fill has none."""
-    rules: tuple[str, ...] = ()
-    """A label for each rule that it went through."""
-    transposed: bool = False
-    """It went through an odd number of matrix transposes."""
-    recomputed: bool = False
-    """Its values are new ones, so the gradients of its sources say nothing about it."""
-    verbs: frozenset[str] = frozenset()
-    """Of the rules that it went through."""
 
 
 class Change(NamedTuple):

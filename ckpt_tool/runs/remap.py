@@ -32,11 +32,12 @@ from ckpt_tool.storage.folders import files_replaced, new_folder, require_folder
 from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
-from ckpt_tool.weights.inputs import Destination, Inputs, load_rule_sets
+from ckpt_tool.weights.inputs import Destination, Inputs
 from ckpt_tool.weights.output import open_for_writing, write_request
 from ckpt_tool.weights.release import release_around, release_for, release_of_model
 from ckpt_tool.weights.remap import DRY_RUN_NOTE, REFUSALS_WHILE_WRITING, plan
 from ckpt_tool.weights.request import Request
+from ckpt_tool.weights.rule_files import load_rule_sets
 from ckpt_tool.weights.writing import write
 
 _WEIGHT_SUFFIXES = (".bpk", ".safetensors")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from ckpt_tool.rules.apply import Origin
+from ckpt_tool.rules.applied import Origin
 from ckpt_tool.suggest.hub.config import HubConfig
 
 

@@ -1,24 +1,30 @@
 """`ckpt check` of one checkpoint: whether Burn can open it, and whether it fits the model."""
 
 from collections.abc import Callable
+from functools import partial
 
+from ckpt_tool.burn import releases
 from ckpt_tool.burn.loaders import loader_of
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.crate_release import Caveat
 from ckpt_tool.core.errors import MisfitError, VerdictError
 from ckpt_tool.core.finding import Conversion, Finding, has_errors
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.registry import format_named
 from ckpt_tool.weights.findings.file import WayOut, file_findings
 from ckpt_tool.weights.findings.loads import other_formats_notes
 from ckpt_tool.weights.findings.records import missing_constants
 from ckpt_tool.weights.inputs import Inputs, open_inputs
 from ckpt_tool.weights.judging import judge_load
-from ckpt_tool.weights.next_command import remap_command
 from ckpt_tool.weights.options import RULE_FLAGS, as_flags
+from ckpt_tool.weights.release import in_any_release
 from ckpt_tool.weights.request import Request, Weights
 from ckpt_tool.weights.results import Diff
 
 DataCheck = Callable[[Checkpoint, Checkpoint | None], tuple[list[Finding], list[str]]]
 """Holds data, such as token ids, against SOURCE after the rules and the model. It gives findings and notes."""
+
+_NO_WAY_OUT = WayOut("")
 
 
 def check_weights(source: Weights, request: Request, check_data: DataCheck | None = None) -> Diff:
@@ -48,6 +54,7 @@ def _judge_fit(inputs: Inputs) -> Diff:
         return result
     result = Diff(source=source.location, format=source.format, burn=inputs.burn, have=source)
     result.loader, result.load = loader_of(load), load
+    result.burn_caveat = inputs.release.caveat
     result.findings = list(inputs.applied.findings)
     result.notes = inputs.notes
     return result
@@ -61,13 +68,29 @@ def _refused_configs(inputs: Inputs) -> list[Finding]:
 
 
 def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:
-    assert result.load
     unused = [*result.comparison.unused, *result.comparison.skipped, *result.unread] if result.comparison else []
     checkpoint = _with_incompatibilities_now(inputs)
     if inputs.target and not inputs.rule_sets and not has_errors(result.findings):
         constants = missing_constants(inputs.source, inputs.target, inputs.burn)
         checkpoint = checkpoint._replace(incompatibilities=(*checkpoint.incompatibilities, *constants))
-    return list(file_findings(checkpoint, result.load, inputs.burn, _way_out(result, inputs), unused))
+
+    def refusals(burn: BurnVersion, file: Checkpoint = checkpoint, way_out: WayOut = _NO_WAY_OUT) -> list[Finding]:
+        load = inputs._replace(burn=burn).load_for(file.format)
+        return list(file_findings(file, load, burn, way_out, unused))
+
+    possible = inputs.release.possible
+    if len(possible) > 1 and inputs.target and inputs.target.load:
+        # The program compiles, so its release has the loader that it calls.
+        flawless = checkpoint._replace(incompatibilities=())
+        possible = [burn for burn in possible if not refusals(burn, flawless)] or possible
+    if not any(map(refusals, possible)):
+        return []
+    with_way_out = partial(refusals, way_out=_way_out(result, inputs))
+    findings = in_any_release(possible, checkpoint.location, inputs.release, with_way_out)
+    if inputs.release.is_default and not all(map(refusals, releases.SERIES)):
+        result.burn_caveat = Caveat(f"No crate names the release, so it is judged for {inputs.burn}. --burn names it.")
+        result.notes.append(result.burn_caveat.message)
+    return findings
 
 
 def _way_out(result: Diff, inputs: Inputs) -> WayOut:
@@ -75,6 +98,8 @@ def _way_out(result: Diff, inputs: Inputs) -> WayOut:
         return WayOut("Convert the weights with `ckpt remap`, then make the manifest again.")
     if result.fix:
         return WayOut("The fix below converts it too.")
+    from ckpt_tool.weights.next_command import remap_command
+
     convert = remap_command(inputs, as_flags(inputs.request.rules, *RULE_FLAGS))
     return WayOut(f"Convert it:\n{convert}", Conversion(convert))
 

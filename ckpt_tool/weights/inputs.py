@@ -1,24 +1,23 @@
 """The start of every command on weights: see SOURCE through the rules, and bind TARGET to the result."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ckpt_tool.burn.loaders import default_loader, stand_in
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import NEWEST, BurnVersion
-from ckpt_tool.rules.apply import Applied
-from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.rules.applied import Applied, without_rules
 from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.hub.reading import Beside, config_beside
-from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
-from ckpt_tool.weights.options import ModelOptions, VerdictOptions, WriteOptions
+from ckpt_tool.weights.options import ModelOptions, WriteOptions
 from ckpt_tool.weights.release import Release, release_around, release_for, release_of_model, with_uncertain_parts
 from ckpt_tool.weights.request import Crate, Request, Weights
-from ckpt_tool.weights.rule_files import load_rule_sets as load_rule_sets
-from ckpt_tool.weights.rule_files import run_rules
+
+if TYPE_CHECKING:
+    from ckpt_tool.rules.model import RuleSet
 
 
 class Destination(NamedTuple):
@@ -32,7 +31,7 @@ class Inputs(NamedTuple):
     request: Request
     original: Checkpoint
     """SOURCE before the rules, with what `--with` joins to it."""
-    rule_sets: list[RuleSet]
+    rule_sets: "list[RuleSet]"
     """Those that ran: of a chain of migrations, only the files that SOURCE needs."""
     applied: Applied
     target: Checkpoint | None
@@ -84,17 +83,20 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
     """`widen` gives an old record the dtypes that its recorder would have loaded."""
     if isinstance(request.against, Crate):
         request = request._replace(against=request.against._replace(loader=request.verdict.loader))
-    rule_sets = load_rule_sets(request.rules)
     stored = _named(source, request)
+    original = stored
     widens = widen and stored.format in LEGACY_FORMATS
-    original = records.widen(stored) if widens else stored
-    original, rule_sets, applied, spares = run_rules(original, rule_sets, request)
+    if widens:
+        from ckpt_tool.weights import records
+
+        original = records.widen(stored)
+    original, rule_sets, applied, spares = _through_rules(original, request)
 
     target = None
     if request.against:
         target = tensors_of(request.against, applied.checkpoint, needs_settings=request.trained_with is not None)
         release = release_for(request.verdict, release_of_model(target))
-        target = with_uncertain_parts(target, release)
+        target = with_uncertain_parts(target, release, applied.checkpoint)
     else:
         release = release_around(request.verdict, stored.location)
     burn = release.burn
@@ -108,12 +110,15 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
     return Inputs(request, original, rule_sets, applied, target, burn, release, options, spares, hub)
 
 
-def burn_for(verdict: VerdictOptions, target: Checkpoint | None) -> BurnVersion:
-    """The release that will load the file: the one that `--burn` names, else the crate's, else the newest."""
-    of_crate = None
-    if target and target.format == "rust":
-        of_crate = BurnVersion.parse(target.writer or "")
-    return verdict.burn_version or of_crate or NEWEST
+def _through_rules(
+    source: Checkpoint, request: Request
+) -> "tuple[Checkpoint, list[RuleSet], Applied, Mapping[str, Tensor]]":
+    """Loading the rule engine would be a tenth of the check that a commit hook runs."""
+    if not (request.rules.has_rules or request.extras or request.state):
+        return source, [], without_rules(source), {}
+    from ckpt_tool.weights.rule_files import load_rule_sets, run_rules
+
+    return run_rules(source, load_rule_sets(request.rules), request)
 
 
 def _named(source: Weights, request: Request) -> Checkpoint:
@@ -121,8 +126,11 @@ def _named(source: Weights, request: Request) -> Checkpoint:
     checkpoint = tensors_of(source, needs_settings=request.trained_with is not None)
     if request.rules.from_:
         checkpoint = checkpoint._replace(convention=request.rules.from_)
-    if request.against and records.is_nameless(checkpoint):
-        return records.name_by_position(checkpoint, tensors_of(request.against, checkpoint))
+    if request.against and checkpoint.format in LEGACY_FORMATS:
+        from ckpt_tool.weights import records
+
+        if records.is_nameless(checkpoint):
+            return records.name_by_position(checkpoint, tensors_of(request.against, checkpoint))
     return checkpoint
 
 

@@ -14,8 +14,7 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, shape_text
 from ckpt_tool.formats.records.kinds import has_guessed_kinds, with_kinds_of
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS, NAMELESS
-from ckpt_tool.rules.apply import Applied
-from ckpt_tool.rules.tensors import cast_tensor
+from ckpt_tool.rules.applied import Applied
 
 _WIDER = {DType.F16: DType.F32, DType.BF16: DType.F32, DType.I16: DType.I32, DType.I8: DType.I32}
 _Entry = tuple[str, Tensor] | None
@@ -23,6 +22,8 @@ _Entry = tuple[str, Tensor] | None
 
 def widen(record: Checkpoint) -> Checkpoint:
     """The old recorders converted to the backend's dtypes on load. Burn 0.22 would run the model in half precision."""
+    from ckpt_tool.rules.tensors import cast_tensor
+
     if record.format not in LEGACY_FORMATS:
         return record
     tensors = {

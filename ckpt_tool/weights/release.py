@@ -24,6 +24,15 @@ class Release(NamedTuple):
     is_default: bool = False
     """Neither a flag nor a crate names it."""
 
+    @property
+    def possible(self) -> list[BurnVersion]:
+        """The releases that it may really be."""
+        return judged_release.possible_releases(self.of_crate) if self.of_crate else [self.burn]
+
+
+Refusals = Callable[[BurnVersion], list[Finding]]
+"""Gives the reasons why a release cannot read some file."""
+
 
 def release_for(verdict: VerdictOptions, of_crate: CrateRelease | None) -> Release:
     """The release that `--burn` names, else the crate's, else the newest stable one."""
@@ -67,26 +76,26 @@ def _crate_around(location: str) -> CrateRelease | None:
         return None  # a crate that nobody named must not stop the job
 
 
-def with_uncertain_parts(model: Checkpoint, release: Release) -> Checkpoint:
-    """Leave unchecked the parts of Burn's layers that depend on which release the crate really has."""
-    of_crate = release.of_crate
-    if of_crate is None or len(judged_release.possible_releases(of_crate)) == 1:
+def with_uncertain_parts(model: Checkpoint, release: Release, source: Checkpoint) -> Checkpoint:
+    """Leave unchecked the parts of Burn's layers that depend on the release, unless both sides have them."""
+    if release.of_crate is None or len(release.possible) == 1:
         return model
-    saved = {path for name in model.tensors for path in prefixes(name)}
+    saved, given = ({path for name in side.tensors for path in prefixes(name)} for side in (model, source))
+    uncertain = judged_release.uncertain_parts(release.of_crate, model.modules, saved)
+    paths = [path for path in uncertain if path not in saved or path not in given]
     reason = "whether Burn saves this depends on its release, which is not known"
-    paths = judged_release.uncertain_parts(of_crate, model.modules, saved)
-    parts = [Unchecked(path, reason, of_crate.place, judged_release.NAME_THE_RELEASE) for path in paths]
-    return model._replace(unchecked=(*model.unchecked, *parts))
+    parts = [Unchecked(path, reason, release.of_crate.place, judged_release.NAME_THE_RELEASE) for path in paths]
+    left_out = set(paths)
+    tensors = {name: tensor for name, tensor in model.tensors.items() if left_out.isdisjoint(prefixes(name))}
+    return model._replace(tensors=tensors, unchecked=(*model.unchecked, *parts))
 
 
-def in_any_release(release: Release, file: str, refusals: Callable[[BurnVersion], list[Finding]]) -> list[Finding]:
-    """What `refusals` finds in the judged release, or `unchecked` if the crate may have one that says otherwise."""
-    found = refusals(release.burn)
-    possible = judged_release.possible_releases(release.of_crate) if release.of_crate else []
-    refusing = [burn for burn in possible if refusals(burn)] if len(possible) > 1 else []
+def in_any_release(possible: list[BurnVersion], file: str, release: Release, refusals: Refusals) -> list[Finding]:
+    """Why Burn cannot read the file, or `unchecked` if only some of the possible releases can."""
+    refusing = [burn for burn in possible if refusals(burn)]
     if not refusing or refusing == possible:
-        return found
-    opening = [burn for burn in possible if burn not in refusing]
-    message = f"Burn {opening[-1]} reads {file} and {refusing[-1]} does not, and the crate's release is not known"
+        return refusals(release.burn if release.burn in possible else possible[-1])
+    reading = [burn for burn in possible if burn not in refusing]
+    message = f"Burn {reading[-1]} reads {file} and {refusing[-1]} does not, and the crate's release is not known"
     place = release.of_crate.place if release.of_crate else None
     return [finding(Code.UNCHECKED, message, place=place, hint=judged_release.NAME_THE_RELEASE)]

@@ -11,7 +11,8 @@ from ckpt_tool.core.errors import CkptError, from_os_error
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.names import natural_key
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.rules.apply import Applied, apply_rules, was_applied
+from ckpt_tool.rules.applied import Applied
+from ckpt_tool.rules.apply import apply_rules, was_applied
 from ckpt_tool.rules.model import Cast, RuleSet
 from ckpt_tool.storage.locations import is_remote, shown
 from ckpt_tool.weights.describing import tensors_of

@@ -6,7 +6,6 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code, Finding, finding
 from ckpt_tool.core.wording import plural, some
-from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.request import ConfigFile, Crate
@@ -97,6 +96,8 @@ def _as_trained(inputs: Inputs) -> Checkpoint:
     if trained_with is None:
         return inputs.source
     if not isinstance(trained_with, ConfigFile):
+        from ckpt_tool.rules.apply import apply_rules
+
         return apply_rules(tensors_of(trained_with, needs_settings=True), inputs.rule_sets).checkpoint
     if not isinstance(against, Crate):
         hint = "Name the crate as the target, or give --trained-with a manifest."

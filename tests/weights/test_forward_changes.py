@@ -90,6 +90,7 @@ impl Net {"""
         ([(FIRST, "let hidden = self\n.first.forward(x); // gelu next\nlet x = relu(hidden);")], []),
         ([(FIRST, "let x = self.stem(x);"), ("pub fn new", HELPER)], []),
         ([(GATE, ""), (UP, UP + GATE)], []),
+        ([(FIRST, "let other = relu(self.first.forward(x.flip([0])));" + FIRST)], []),
         ([("self.act.forward(", "relu("), (", act: Relu::new()", ""), (", act: Relu", "")], []),
         ([("act:", "activation:"), ("self.act.", "self.activation.")], []),
         (

@@ -7,8 +7,6 @@ in its place.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ckpt_tool.burn.configs.choosing import choose
-from ckpt_tool.burn.configs.upgrade import as_meant
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.names import join
@@ -79,6 +77,8 @@ def read_saved(session: Session, document: Document, type_name: str | None, want
 
 
 def _type_of_whole(session: Session, document: Document, type_name: str | None) -> Type:
+    from ckpt_tool.burn.configs.choosing import choose
+
     described = described_configs(session)
     chosen = choose(document.value, list(described), session.project.burn, type_name)
     if chosen in described:
@@ -87,6 +87,8 @@ def _type_of_whole(session: Session, document: Document, type_name: str | None) 
 
 
 def _read(session: Session, document: Document, of: Type) -> _Part:
+    from ckpt_tool.burn.configs.upgrade import as_meant
+
     describe = Describer(session).describe
     meant = as_meant(document, describe(of))
     value = session.run(lambda frame: Reader(frame, meant, describe).read(meant.node, of))

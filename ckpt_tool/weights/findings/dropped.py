@@ -3,7 +3,7 @@
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.names import prefixes
 from ckpt_tool.core.wording import plural, some
-from ckpt_tool.rules.apply import Applied
+from ckpt_tool.rules.applied import Applied
 from ckpt_tool.suggest.match.buffers import is_buffer, is_training_state
 from ckpt_tool.suggest.plan.patterns import skeleton
 
