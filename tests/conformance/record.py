@@ -3,10 +3,12 @@
 import json
 import shutil
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
-from tests.conformance import config_cases, load_cases, regex_cases
+from tests.conformance import config_cases, load_cases, nn_source, old_load_cases, old_record_cases, regex_cases
 from tests.conformance.referee import Burn
+from tests.recorded import old_loads
 from tests.recorded.fixtures import BURN, RUNS, fingerprints, recorded, small_models
 
 RECORD_FORMATS = ["mpk", "mpk.gz", "json", "json.gz", "bin", "bin.gz"]
@@ -20,11 +22,17 @@ def keep(name, entries):
     recorded.cache_clear()
 
 
-def models(burn):
-    def schema(model):
-        return [{key: value for key, value in t.items() if key != "id"} for t in burn("schema", model=model)]
+def schema(burn, model):
+    return [{key: value for key, value in t.items() if key != "id"} for t in burn("schema", model=model)]
 
-    return {m["name"]: {"module": m["module"], "init": m["init"], "tensors": schema(m["name"])} for m in burn("models")}
+
+def models(burn):
+    listed = burn("models")
+    return {m["name"]: {"module": m["module"], "init": m["init"], "tensors": schema(burn, m["name"])} for m in listed}
+
+
+def additions(burn_23):
+    return {"0.23": {"module": "Additions", "init": "Additions::new(device)", "tensors": schema(burn_23, "additions")}}
 
 
 def files_of_22(burn):
@@ -71,6 +79,33 @@ def answers(burn, suite):
         return {str(number): case | {"burn": suite.verdict(burn, case, Path(folder))} for number, case in cases}
 
 
+def by_outcome(cases, minors_of, outcome):
+    """Each case by its number, with the minor releases that gave each outcome."""
+    entries = {}
+    for number, case in enumerate(cases):
+        outcomes = {}
+        for minor in minors_of(case):
+            outcomes.setdefault(outcome(case, minor), []).append(minor)
+        entries[str(number)] = case | {"burn": outcomes}
+    return entries
+
+
+def answers_of_old_series(burns, folder):
+    """`burns` has the referee of each minor release from 13 to 21."""
+
+    def load(case, minor):
+        return old_load_cases.outcome(burns[minor], case, minor, folder)
+
+    def load_record(case, minor):
+        return old_record_cases.outcome(burns[minor], case, folder)
+
+    keep("old_models", old_load_cases.models(burns[18]))
+    keep("old_loads", by_outcome(old_load_cases.cases(), old_loads.series_of, load))
+    cases = list(old_record_cases.cases())
+    old_record_cases.archive([old_record_cases.write(burns[case["writer"]], case, folder) for case in cases])
+    keep("old_records", by_outcome(cases, old_record_cases.readers_of, load_record))
+
+
 def main():
     with Burn("0.22") as burn, Burn("0.21") as burn_21, Burn("0.19") as burn_19:
         for release in ["0.22", "0.21", "0.19"]:
@@ -81,6 +116,11 @@ def main():
         keep("values", dict(entry for files in [*written, old_burnpacks(burn_19, "0.19")] for entry in files))
         for name, suite in SUITES.items():
             keep(name, answers(burn, suite))
+    with ExitStack() as stack:
+        burns = {minor: stack.enter_context(Burn(f"0.{minor}")) for minor in old_record_cases.MINORS}
+        answers_of_old_series(burns, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        keep("additions", additions(stack.enter_context(Burn("0.23"))))
+    keep("declarations", nn_source.history())
 
 
 if __name__ == "__main__":

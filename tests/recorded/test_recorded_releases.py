@@ -1,0 +1,36 @@
+"""What Burn 0.13 to 0.21 and 0.23 answered, replayed with no Rust."""
+
+import pytest
+
+from tests.recorded import agreement, old_loads, old_records
+from tests.recorded.fixtures import CRATE, from_source, recorded
+from tests.recorded.old_crates import CRATES
+
+LATEST = "0.23.0-pre.1"
+
+
+def every(suite):
+    cases = list(suite.recorded_cases())
+    labels = [f"0.{minor}-{agreement.label(case)}" for case, minor, _ in cases]
+    return pytest.mark.parametrize(("case", "minor", "outcome"), cases, ids=labels)
+
+
+@every(old_loads)
+def test_check_gives_the_verdict_of_each_releases_own_loader(case, minor, outcome, tmp_path):
+    old_loads.assert_same_verdict(case, minor, outcome, tmp_path)
+
+
+@every(old_records)
+def test_check_passes_a_record_for_the_releases_that_load_it(case, minor, outcome, tmp_path):
+    old_records.assert_same_verdict(case, minor, outcome, tmp_path)
+
+
+@pytest.mark.parametrize("case", [c for c in recorded("verdicts").values() if not c["damages"]], ids=agreement.label)
+def test_check_gives_the_verdicts_of_0_22_for_0_23_too(case, tmp_path):
+    """The conformance tests hold that the two releases answer alike."""
+    target = {"against": CRATE, "burn": LATEST, **from_source(case["model"])}
+    agreement.assert_same_verdict(case, case["burn"], tmp_path, **target)
+
+
+def test_the_layers_that_are_new_in_0_23_are_read_as_burn_builds_them():
+    agreement.assert_same_schema(recorded("additions")["0.23"], CRATES / "burn-0.23")
