@@ -10,7 +10,7 @@ from ckpt_tool.core.version import BurnVersion
 Loader = Literal["record", "store", "adapter-store", "pytorch-store"]
 """Before the stores came, the last three mean the recorders of burn-import that did the same jobs."""
 
-OPENS: tuple[Loader, ...] = ("record", "store", "adapter-store", "pytorch-store")
+LOADERS: tuple[Loader, ...] = ("record", "store", "adapter-store", "pytorch-store")
 
 
 def default_loader(format: str | None, burn: BurnVersion) -> Loader:

@@ -97,6 +97,8 @@ UNNUMBERED_TUPLES = Span(19, before=20)
 """The stores give the items of a tuple no index in their paths."""
 PYTORCH_PATH_REWRITES = Span(20)
 """`PytorchStore` skips enum variants and closes gaps in indices, unless told not to."""
+NORMS_UNDER_PYTORCH_NAMES = {"BatchNorm": Span(20), "LayerNorm": Span(20), "GroupNorm": Span(20), "RmsNorm": Span(22)}
+"""When the PyTorch adapter finds each norm's `gamma` and `beta` under `weight` and `bias`."""
 PYTORCH_STREAMS = Span(BurnVersion(0, 21))
 """`PytorchStore` reads the format from before PyTorch 1.6."""
 NEW_PYTORCH_READER = Span(BurnVersion(0, 22))

@@ -8,10 +8,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ckpt_tool.burn.loaders import OPENS
+from ckpt_tool.burn.loaders import LOADERS
+from ckpt_tool.burn.releases import DEFAULT
 from ckpt_tool.core.errors import InvalidValueError
 from ckpt_tool.core.finding import Code
-from ckpt_tool.core.version import NEWEST
 from ckpt_tool.core.wording import did_you_mean
 from ckpt_tool.weights.options import ModelOptions, Progress, RuleOptions, VerdictOptions, WriteOptions, no_progress
 
@@ -64,11 +64,11 @@ def options_from(flags: Flags, progress: Progress = no_progress) -> Options:
 
 
 def _validate_verdict(verdict: VerdictOptions) -> None:
-    _require_choice("loader", verdict.loader, list(OPENS))
+    _require_choice("loader", verdict.loader, list(LOADERS))
     for name in verdict.allow:
         _require_choice("allow", name, [code.value for code in Code])
     if verdict.burn is not None and verdict.burn_version is None:
-        hint = f"Give a release, such as 0.21 or {NEWEST}."
+        hint = f"Give a release, such as 0.21 or {DEFAULT}."
         raise InvalidValueError("burn", f"does not take {verdict.burn!r}", hint=hint)
     if verdict.rtol is not None and not 0 <= verdict.rtol < math.inf:
         raise InvalidValueError("rtol", f"does not take {verdict.rtol}", hint="Give a small number, such as 1e-4.")

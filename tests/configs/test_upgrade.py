@@ -8,7 +8,7 @@ from ckpt_tool.burn.configs.upgrade import as_meant, upgrade
 from ckpt_tool.burn.releases import DEFAULT, LATEST
 from ckpt_tool.configs.editing import apply_rules
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.version import NEWEST, BurnVersion
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rules.model import ConfigRule
 from ckpt_tool.serde import types
 from ckpt_tool.serde.document import Document, parse_config
@@ -18,14 +18,14 @@ from ckpt_tool.serde.verdict import Kind, judge_untyped, loads
 
 ADAM = {"weight_decay": None, "grad_clipping": {"Norm": 1.0}, "beta_1": 0.9, "beta_2": 0.999, "epsilon": 1e-5}
 RECURRENT = {"d_input": 2, "d_hidden": 3, "bias": True, "initializer": "Zeros"}
-NOW = burn_types(NEWEST)
+NOW = burn_types(DEFAULT)
 
 
 def upgraded(value, of):
     return mend(JsonNode(value), of)[0]
 
 
-def through(value, *rules, burn=NEWEST):
+def through(value, *rules, burn=DEFAULT):
     """The document after the rules and Burn's own upgrades, and every change."""
     document = parse_config((value if isinstance(value, str) else json.dumps(value)).encode(), "c.json")
     edited = apply_rules(document.whole, rules)
@@ -34,7 +34,7 @@ def through(value, *rules, burn=NEWEST):
     return document, [*edited.changes, *changes]
 
 
-def without_source(value, *rules, burn=NEWEST):
+def without_source(value, *rules, burn=DEFAULT):
     document, changes = through(value, *rules, burn=burn)
     assert not judge_untyped(document.node)
     return json.loads(pretty(document.whole)), [(change.action, change.path) for change in changes]

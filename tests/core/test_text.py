@@ -30,5 +30,5 @@ def test_a_command_is_quoted_for_the_shell():
 def test_a_release_sorts_after_its_pre_releases():
     versions = [BurnVersion.parse(text) for text in ["0.19.1", "0.20.0-pre.4", "v0.20.0-pre.5", "0.20", "0.20.1"]]
     assert versions == sorted(set(versions))
-    assert versions[1].at_least(20)
+    assert versions[1].series == (0, 20)
     assert BurnVersion.parse("latest") is None

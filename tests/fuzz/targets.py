@@ -36,8 +36,8 @@ def files(*patterns):
 
 def use(checkpoint):
     """What a reader accepts must be fit for all that follows."""
+    from ckpt_tool.burn.releases import DEFAULT
     from ckpt_tool.core.errors import CkptError
-    from ckpt_tool.core.version import NEWEST
     from ckpt_tool.formats.layout import WriteRequest
     from ckpt_tool.formats.registry import FORMATS
     from ckpt_tool.tensors.stream import chunks
@@ -52,7 +52,7 @@ def use(checkpoint):
             assert sum(chunk.nbytes for chunk in chunks(tensor)) == tensor.nbytes, name
     for format in (format for format in FORMATS if format.writer_module):
         with contextlib.suppress(CkptError):
-            format.writer.lay_out(checkpoint, WriteRequest(format.name, NEWEST))
+            format.writer.lay_out(checkpoint, WriteRequest(format.name, DEFAULT))
 
 
 def any_file(data):
@@ -182,10 +182,10 @@ def manifest_seeds():
 
 def config(data):
     from ckpt_tool.burn.configs.upgrade import upgrade
-    from ckpt_tool.core.version import NEWEST
+    from ckpt_tool.burn.releases import DEFAULT
     from ckpt_tool.serde.document import parse_config
 
-    upgrade(parse_config(data, "config.json"), None, NEWEST)
+    upgrade(parse_config(data, "config.json"), None, DEFAULT)
 
 
 def record_seeds(*suffixes):

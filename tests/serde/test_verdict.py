@@ -3,8 +3,8 @@ import pytest
 from ckpt_tool.burn.configs.catalogue import burn_types
 from ckpt_tool.burn.configs.choosing import choose
 from ckpt_tool.burn.configs.problems import problem_findings
+from ckpt_tool.burn.releases import DEFAULT
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.version import NEWEST
 from ckpt_tool.serde import types
 from ckpt_tool.serde.document import parse_config
 from ckpt_tool.serde.types import PRIMITIVES, Enum, Field, Known, Struct, Variant
@@ -17,7 +17,7 @@ SHAPES = (Variant("Dot"), Variant("At", POINT))
 
 
 def findings(text, of):
-    return problem_findings(judge(parse_config(text.encode(), "c.json").node, of), "c.json", NEWEST)
+    return problem_findings(judge(parse_config(text.encode(), "c.json").node, of), "c.json", DEFAULT)
 
 
 def verdict(text, of):
@@ -106,32 +106,32 @@ def test_each_type_takes_what_serde_takes(of, good, bad):
 
 
 def test_a_variant_from_a_later_release_says_which():
-    (found,) = findings('"Selu"', burn_types(NEWEST._replace(minor=20))["ActivationConfig"])
+    (found,) = findings('"Selu"', burn_types(DEFAULT._replace(minor=20))["ActivationConfig"])
     assert "from 0.21" in found.hint
 
 
 def test_the_type_that_knows_the_fields_beats_one_that_would_ignore_them():
     small = Struct("Small", (Field("d_model", USIZE),))
-    assert choose({"d_model": 4, "label": "x"}, [small, HEAD], NEWEST) is HEAD
+    assert choose({"d_model": 4, "label": "x"}, [small, HEAD], DEFAULT) is HEAD
 
 
 def test_two_types_that_fit_alike_and_judge_differently_need_a_flag():
     rivals = [Struct(name, (Field("x", USIZE), Field(name.lower(), USIZE))) for name in ("Left", "Right")]
     with pytest.raises(CkptError, match="--config-type: Left, Right"):
-        choose({"x": 1}, rivals, NEWEST)
-    assert choose({"x": 1}, rivals, NEWEST, "Right") is rivals[1]
+        choose({"x": 1}, rivals, DEFAULT)
+    assert choose({"x": 1}, rivals, DEFAULT, "Right") is rivals[1]
 
 
 def test_a_file_that_is_one_of_burns_configs_is_judged_as_that():
     adam = {"weight_decay": None, "grad_clipping": None, "beta_1": 0.9, "beta_2": 0.999, "epsilon": 1e-5}
-    assert choose(adam, [HEAD, POINT], NEWEST).name == "AdamConfig"
+    assert choose(adam, [HEAD, POINT], DEFAULT).name == "AdamConfig"
 
 
 def test_types_that_each_know_another_half_of_the_file_need_a_flag():
     with pytest.raises(CkptError, match="equally well"):
-        choose({"scale": 4, "x": 1}, [HEAD, Struct("Pair", (Field("x", USIZE), Field("y", USIZE)))], NEWEST)
+        choose({"scale": 4, "x": 1}, [HEAD, Struct("Pair", (Field("x", USIZE), Field("y", USIZE)))], DEFAULT)
 
 
 def test_a_file_of_which_only_a_section_fits_is_pointed_there():
     with pytest.raises(CkptError, match="#model"):
-        choose({"model": {"d_model": 4, "scale": 1.0}, "epochs": 3}, [HEAD], NEWEST)
+        choose({"model": {"d_model": 4, "scale": 1.0}, "epochs": 3}, [HEAD], DEFAULT)

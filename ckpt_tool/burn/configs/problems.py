@@ -7,9 +7,10 @@ from functools import partial
 
 from ckpt_tool.burn.configs import history
 from ckpt_tool.burn.configs.migrate import mend
+from ckpt_tool.burn.releases import DEFAULT
 from ckpt_tool.core.finding import Code, FieldEdit, Finding, Level, Place, finding
 from ckpt_tool.core.names import join, leaf, parent
-from ckpt_tool.core.version import NEWEST, BurnVersion
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.serde import types
 from ckpt_tool.serde.document import Document
@@ -46,7 +47,7 @@ def flaw_findings(document: Document) -> list[Finding]:
 
 def untyped_findings(document: Document) -> list[Finding]:
     """What is wrong with the file, whichever struct reads it."""
-    return [*flaw_findings(document), *problem_findings(judge_untyped(document.node), document.file, NEWEST)]
+    return [*flaw_findings(document), *problem_findings(judge_untyped(document.node), document.file, DEFAULT)]
 
 
 def problem_findings(problems: Iterable[Problem], file: str, burn: BurnVersion) -> list[Finding]:

@@ -17,12 +17,6 @@ _OTHER_NAMES = {
     "burn-to-pytorch": {"weight": "gamma", "bias": "beta"},
 }
 """The name that an adapter tries when a norm's parameter is not in the file under its own."""
-_RENAMED_NORMS = {
-    "BatchNorm": releases.Span(20),
-    "LayerNorm": releases.Span(20),
-    "GroupNorm": releases.Span(20),
-    "RmsNorm": releases.Span(22),
-}
 _OTHER_PRECISION = {DType.F32: DType.F16, DType.F16: DType.F32}
 
 
@@ -111,7 +105,7 @@ def evident_layer(name: str, target: Checkpoint) -> str | None:
 
 
 def _renames_norm(layer: str | None, burn: BurnVersion) -> bool:
-    return layer in _RENAMED_NORMS and burn in _RENAMED_NORMS[layer]
+    return layer in releases.NORMS_UNDER_PYTORCH_NAMES and burn in releases.NORMS_UNDER_PYTORCH_NAMES[layer]
 
 
 def _other_key(path: str, load: Load) -> str:

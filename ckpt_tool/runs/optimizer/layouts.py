@@ -5,14 +5,13 @@ State lies as its weight does in memory, and a column-layout Linear is stored tr
 
 from collections.abc import Mapping
 
+from ckpt_tool.burn import releases
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.names import leaf, parent
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
 from ckpt_tool.runs.optimizer.state import State
-
-_COLUMNS_SINCE = 19
 
 
 def column_layout(model: Checkpoint | None, name: str) -> bool | None:
@@ -99,6 +98,6 @@ def _shown_layout(model: Checkpoint, name: str, state: State) -> bool | None:
     if shape[0] != shape[1]:
         return state.shape != shape
     writer = BurnVersion.parse(model.writer or "")
-    if leaf(name) == "weight" and (writer is None or writer.at_least(_COLUMNS_SINCE)):
+    if leaf(name) == "weight" and (writer is None or writer in releases.COLUMN_LAYOUT):
         return None
     return False

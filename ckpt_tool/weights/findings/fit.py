@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from ckpt_tool.burn import releases
 from ckpt_tool.burn.stores.load import Load, Reader
 from ckpt_tool.compare.tensors import Comparison, Mismatch
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
@@ -35,7 +36,7 @@ def after_loader_conversions(comparison: Comparison, load: Load, burn: BurnVersi
             converted.append(mismatch)
         else:
             mismatched.append(mismatch)
-    kept_dtypes = comparison.dtype_changed if burn.at_least(20) else []
+    kept_dtypes = comparison.dtype_changed if burn in releases.STORES_KEEP_DTYPES else []
     return comparison._replace(
         applied=[*comparison.applied, *(mismatch.name for mismatch in converted)],
         mismatched=mismatched,
