@@ -20,7 +20,7 @@ demo: $(VENV)/.product
 picture: $(VENV)/.product
 	$(BIN)/python docs/picture.py
 
-# These need cargo. Conformance also downloads two public models.
+# These need cargo. Conformance also downloads two public models; SERIES=all, or SERIES="0.13 0.16", adds older Burns.
 conformance: $(VENV)/.dev
 	$(BIN)/python -m pytest tests/conformance
 

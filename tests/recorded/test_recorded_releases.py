@@ -3,7 +3,7 @@
 import pytest
 
 from tests.recorded import agreement, old_loads, old_records
-from tests.recorded.fixtures import CRATE, from_source, recorded
+from tests.recorded.fixtures import CRATE, FIXTURES, from_source, recorded
 from tests.recorded.old_crates import CRATES
 
 LATEST = "0.23.0-pre.1"
@@ -30,6 +30,12 @@ def test_check_gives_the_verdicts_of_0_22_for_0_23_too(case, tmp_path):
     """The conformance tests hold that the two releases answer alike."""
     target = {"against": CRATE, "burn": LATEST, **from_source(case["model"])}
     agreement.assert_same_verdict(case, case["burn"], tmp_path, **target)
+
+
+@pytest.mark.parametrize(("subject", "suite"), [("Older loaders", old_loads), ("Older records", old_records)])
+def test_the_manual_states_the_number_of_cases(subject, suite):
+    page = (FIXTURES.parent / "docs/conformance.md").read_text()
+    assert f"| {subject} | {len(list(suite.recorded_cases())):,} |" in page
 
 
 def test_the_layers_that_are_new_in_0_23_are_read_as_burn_builds_them():
