@@ -1,5 +1,6 @@
 """`ckpt check` of a training run: every epoch, its optimizer state, and the config."""
 
+from ckpt_tool.burn import releases
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Place, finding, has_errors
 from ckpt_tool.core.tensor import Shape
@@ -58,7 +59,7 @@ def _summary(run: Run, failing: list[Epoch]) -> str:
 
 def _unfit_to_resume(run: Run, result: Diff) -> list[Finding]:
     """A store of an older release opens each of these files, but its Learner looks for records."""
-    if not result.burn or result.burn.at_least(22):
+    if not result.burn or result.burn in releases.BURNPACK_RECORDS:
         return []
     files = [file for epoch in run.epochs[-2:] if epoch.number is not None for file in epoch.files.values()]
     if not files or not all(file.endswith(".bpk") for file in files):

@@ -59,7 +59,7 @@ def test_no_release_before_0_18_reads_safetensors(tmp_path, burn, expected):
 
 def test_a_recorder_is_named_for_a_release_that_has_no_stores(tmp_path):
     against = model(tmp_path, "0.18", {"fc": LINEAR})
-    assert "PyTorchFileRecorder" in run("check", weights(tmp_path, "w.pt", fc__weight=[3, 2]), "--against", against)
+    assert "PyTorchFileRecorder" in run("check", weights(tmp_path, "w.pt", fc__weight=[3, 2]), "--against", against).out
 
 
 def test_a_module_without_tensors_stops_the_recorder_and_is_named(tmp_path):

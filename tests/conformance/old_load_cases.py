@@ -3,7 +3,6 @@
 import random
 
 from tests.conformance import load_cases
-from tests.conformance.referee import CrashError
 from tests.recorded import old_loads
 from tests.recorded.damage import damaged
 from tests.recorded.old_loads import LOADERS, MODELS
@@ -56,18 +55,16 @@ def shapes(tensors):
 
 
 def load(burn, case, minor, folder):
-    return burn("read", model=case["model"], loader=case["loader"], file=old_loads.write_case(case, minor, folder))
+    return burn.read(model=case["model"], loader=case["loader"], file=old_loads.write_case(case, minor, folder))
 
 
 def outcome(burn, case, minor, folder):
-    try:
-        reply = load(burn, case, minor, folder)
-    except CrashError:  # 0.20's NdArray does, on a dtype that it lacks
+    """Whether a refusal is an error or a panic can depend on the order of a HashMap, so both count as one."""
+    loaded = load(burn, case, minor, folder)
+    if loaded is None:
         return "refused"
-    if reply["outcome"] != "loaded":
-        return "refused"  # whether by an error or a panic can depend on the order of a HashMap
-    built = burn("schema", model=case["model"])
-    return "loaded" if shapes(reply["tensors"]) == shapes(built["tensors"]) else "altered"
+    built = burn("schema", model=case["model"])["tensors"]
+    return "loaded" if shapes(loaded) == shapes(built) else "altered"
 
 
 def models(burn):

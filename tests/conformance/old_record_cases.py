@@ -3,7 +3,6 @@
 import io
 import tarfile
 
-from tests.conformance.referee import CrashError
 from tests.recorded import old_records
 
 MINORS = range(13, 22)
@@ -48,14 +47,11 @@ def write(burn, case, folder):
 def outcome(burn, case, folder):
     """Held against this release's own record of the model, whose seeded values are the same."""
     own = write(burn, case | {"writer": "own"}, folder)
-    expected = burn("read", loader=case["recorder"], **arguments(case, own))["tensors"]
-    try:
-        reply = burn("read", loader=case["recorder"], **arguments(case, old_records.write_case(case, folder)))
-    except CrashError:  # bincode asks for as much memory as a misread length says
+    expected = burn.read(loader=case["recorder"], **arguments(case, own))
+    loaded = burn.read(loader=case["recorder"], **arguments(case, old_records.write_case(case, folder)))
+    if loaded is None:
         return "refused"
-    if reply["outcome"] != "loaded":
-        return "refused"
-    return "loaded" if contents(reply["tensors"]) == contents(expected) else "altered"
+    return "loaded" if contents(loaded) == contents(expected) else "altered"
 
 
 def contents(tensors):

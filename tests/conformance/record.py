@@ -31,8 +31,14 @@ def models(burn):
     return {m["name"]: {"module": m["module"], "init": m["init"], "tensors": schema(burn, m["name"])} for m in listed}
 
 
-def additions(burn_23):
-    return {"0.23": {"module": "Additions", "init": "Additions::new(device)", "tensors": schema(burn_23, "additions")}}
+def changes_in_23(burn):
+    """The models and the load verdicts of 0.23 that are new, or are not those of 0.22."""
+    added = {"module": "Additions", "init": "Additions::new(device)", "tensors": schema(burn, "additions")}
+    found = {"models": models(burn) | {"additions": added}, "verdicts": answers(burn, load_cases)}
+    return {
+        f"{name}_0.23": {key: entry for key, entry in entries.items() if entry != recorded(name).get(key)}
+        for name, entries in found.items()
+    }
 
 
 def files_of_22(burn):
@@ -119,7 +125,8 @@ def main():
     with ExitStack() as stack:
         burns = {minor: stack.enter_context(Burn(f"0.{minor}")) for minor in old_record_cases.MINORS}
         answers_of_old_series(burns, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        keep("additions", additions(stack.enter_context(Burn("0.23"))))
+        for name, entries in changes_in_23(stack.enter_context(Burn("0.23"))).items():
+            keep(name, entries)
     keep("declarations", nn_source.history())
 
 

@@ -80,10 +80,24 @@ class Burn:
                 if isinstance(reply, dict) and "failed" in reply:
                     raise RuntimeError(f"Burn panicked in {op} {arguments}: {reply['failed']}")
                 return reply
-        self.process.communicate()
-        status = self.process.returncode
+        raise CrashError(f"Burn exited with {self.restart()} in {op} {arguments}")
+
+    def restart(self):
+        """Go on in a new process, and return the old one's exit status."""
+        old = self.process
+        old.communicate()
         self.start()
-        raise CrashError(f"Burn exited with {status} in {op} {arguments}")
+        return old.returncode
+
+    def read(self, **arguments):
+        """The tensors that a load leaves in the model, or None if Burn refuses the file in any way."""
+        try:
+            reply = self("read", **arguments)
+        except CrashError:  # 0.20 does on a dtype that NdArray lacks, and bincode on a length that it misreads
+            return None
+        if reply["outcome"] == "panic":
+            self.restart()  # or 0.21 aborts at the next request
+        return reply["tensors"]
 
     def __enter__(self):
         return self

@@ -29,7 +29,7 @@ def test_a_file_that_passes_gives_the_model_its_values(burn_of, minor, tmp_path)
     compared = 0
     for case, of, outcome in old_loads.recorded_cases():
         if (of, outcome, case["damages"]) == (minor, "loaded", []):
-            for tensor in old_load_cases.load(burn, case, minor, tmp_path)["tensors"]:
+            for tensor in old_load_cases.load(burn, case, minor, tmp_path):
                 values = old_loads.values_of(tensor["name"], tensor)
                 assert tensor["bytes"] == values.astype("<i4" if tensor["dtype"] == "I32" else "<f4").tobytes().hex()
                 compared += 1
@@ -80,20 +80,16 @@ def test_0_18_misreads_just_the_tensors_of_a_pytorch_file_that_check_names(burn_
     assert {name for fault in faults for name in fault.names or here} & here.keys() == misread
 
 
-@pytest.mark.parametrize("case", recorded("verdicts").values(), ids=agreement.label)
-def test_0_23_gives_the_load_verdicts_of_0_22_and_so_does_check(burn_of, case, tmp_path):
-    assert load_cases.verdict(burn_of("0.23"), case, tmp_path) == case["burn"]
+@pytest.mark.parametrize("case", (recorded("verdicts") | recorded("verdicts_0.23")).values(), ids=agreement.label)
+def test_check_passes_exactly_when_0_23_loads(burn_of, case, tmp_path):
     target = {"against": CRATE, "burn": str(LATEST), **from_source(case["model"])}
-    agreement.assert_same_verdict(case, case["burn"], tmp_path, **target)
+    agreement.assert_same_verdict(case, load_cases.verdict(burn_of("0.23"), case, tmp_path), tmp_path, **target)
 
 
-def test_0_23_builds_the_models_and_parses_the_configs_as_0_22_does(burn_of):
-    assert record.models(burn_of("0.23")) == recorded("models")
+def test_0_23_differs_from_0_22_in_just_what_is_recorded(burn_of):
+    for name, entries in record.changes_in_23(burn_of("0.23")).items():
+        assert entries == recorded(name)
     assert record.answers(burn_of("0.23"), config_cases) == recorded("configs")
-
-
-def test_the_recorded_additions_of_0_23_are_burns(burn_of):
-    assert record.additions(burn_of("0.23")) == recorded("additions")
 
 
 @pytest.mark.parametrize("release", SERIES, ids=str)

@@ -31,7 +31,7 @@ def stricter_on_purpose(case, burn):
     return expected
 
 
-def assert_same_verdict(case, burn, folder, **target):
+def assert_same_verdict(case, burn, folder, /, **target):
     """`target` defaults to the model's source, as a user would give it."""
     target = target or {"against": CRATE, **from_source(case["model"])}
     result = ckpt_tool.check(damage.write_case(case, folder), loader=damage.LOADERS[case["loader"]][1], **target)

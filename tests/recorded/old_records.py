@@ -34,9 +34,12 @@ def assert_same_verdict(case, minor, outcome, folder):
     init = f'Single::new("{case["layer"]}", device)' if "layer" in case else f"{module}::new(device)"
     crate = write_crate(folder, minor, "layers.rs" if "layer" in case else "models.rs")
     result = ckpt_tool.check(write_case(case, folder), against=crate, module=module, init=init)
-    errors = agreement.errors(result) - {"silent-change"}  # a layer that Burn rewrote loads all the same
+    errors = agreement.errors(result)
     assert "unchecked" not in errors
-    assert bool(errors) == (outcome != "loaded" or loads_by_luck(case, minor)), result.findings
+    if outcome == "loaded" and not loads_by_luck(case, minor):
+        assert errors <= {"silent-change"}  # a layer that Burn rewrote loads all the same
+    else:
+        assert errors
 
 
 def loads_by_luck(case, minor):

@@ -25,9 +25,8 @@ def test_check_passes_a_record_for_the_releases_that_load_it(case, minor, outcom
     old_records.assert_same_verdict(case, minor, outcome, tmp_path)
 
 
-@pytest.mark.parametrize("case", [c for c in recorded("verdicts").values() if not c["damages"]], ids=agreement.label)
-def test_check_gives_the_verdicts_of_0_22_for_0_23_too(case, tmp_path):
-    """The conformance tests hold that the two releases answer alike."""
+@pytest.mark.parametrize("case", recorded("verdicts_0.23").values(), ids=agreement.label)
+def test_check_follows_0_23_where_its_verdict_is_not_that_of_0_22(case, tmp_path):
     target = {"against": CRATE, "burn": LATEST, **from_source(case["model"])}
     agreement.assert_same_verdict(case, case["burn"], tmp_path, **target)
 
@@ -38,5 +37,6 @@ def test_the_manual_states_the_number_of_cases(subject, suite):
     assert f"| {subject} | {len(list(suite.recorded_cases())):,} |" in page
 
 
-def test_the_layers_that_are_new_in_0_23_are_read_as_burn_builds_them():
-    agreement.assert_same_schema(recorded("additions")["0.23"], CRATES / "burn-0.23")
+@pytest.mark.parametrize("model", recorded("models_0.23"))
+def test_a_model_that_is_new_or_changed_in_0_23_is_read_as_burn_builds_it(model):
+    agreement.assert_same_schema(recorded("models_0.23")[model], CRATES / "burn-0.23")

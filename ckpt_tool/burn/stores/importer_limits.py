@@ -33,7 +33,7 @@ Node: TypeAlias = "dict[str, Node] | int | None"
 
 class Limit(NamedTuple):
     path: str
-    """In the model, with its variants."""
+    """In the model, with its variants, or in the file."""
     reason: str
     """It goes on from the recorder's name."""
 
@@ -46,7 +46,19 @@ class _Parse(Enum):
 
 def limits(outline: Outline, ranks: Iterable[tuple[str, int]], adapts: bool, burn: BurnVersion) -> list[Limit]:
     """`ranks` has each key of the file after remapping. Missing tensors are the comparison's business."""
-    return list(_Reader(adapts, burn).limits(outline, _tree(ranks), ""))
+    tree = _tree(ranks)
+    mixed = [path for name, child in _children(tree).items() for path in _mixed_lists(child, name)]
+    found = [Limit(path, "fails, or panics by chance, on keys that mix indices and names") for path in mixed]
+    return [*found, *_Reader(adapts, burn).limits(outline, tree, "")]
+
+
+def _mixed_lists(node: Node, path: str) -> Iterator[str]:
+    """Whichever key comes first, in the order of a `HashMap`, makes its parent a list or a struct."""
+    children = _children(node)
+    if len(set(map(is_index, children))) > 1:
+        yield path
+    for name, child in children.items():
+        yield from _mixed_lists(child, join(path, name))
 
 
 def _tree(ranks: Iterable[tuple[str, int]]) -> Node:
