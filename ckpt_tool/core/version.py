@@ -1,4 +1,4 @@
-"""Burn's releases."""
+"""A version number of Burn. What each release can do is in `burn/releases.py`."""
 
 import re
 from typing import NamedTuple
@@ -29,15 +29,8 @@ class BurnVersion(NamedTuple):
     def is_prerelease(self) -> bool:
         return self.pre != _FINAL
 
-    def at_least(self, minor: int) -> bool:
-        """Whether this is 0.`minor` or later, counting its pre-releases."""
-        return (self.major, self.minor) >= (0, minor)
-
     def __str__(self) -> str:
         series = f"{self.major}.{self.minor}"
         if self.is_prerelease:
             return f"{series}.{self.patch}-pre.{self.pre}"
         return f"{series}.{self.patch}" if self.patch else series
-
-
-NEWEST = BurnVersion(0, 22, 1)

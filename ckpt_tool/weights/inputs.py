@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from ckpt_tool.burn import releases
 from ckpt_tool.burn.loaders import default_loader, stand_in
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.core.version import NEWEST, BurnVersion
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rules.applied import Applied, without_rules
 from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.hub.reading import Beside, config_beside
@@ -103,8 +104,8 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
     if widens:
         applied = records.note_widening(stored, applied)
         target = target and records.widen(target)
-        if not request.verdict.burn and not burn.at_least(19):
-            burn = NEWEST  # An old crate is there to name the tensors. It has no loader for anything that ckpt writes.
+        if not request.verdict.burn and burn not in releases.STORES:
+            burn = releases.DEFAULT  # this is an upgrade, and the old crate is there only to name the tensors
     hub = config_beside(stored) if target and target.convention != "pytorch" else Beside()
     options = _model_options(source, request)
     return Inputs(request, original, rule_sets, applied, target, burn, release, options, spares, hub)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ckpt_tool.burn.files.burnpack import exceeded_limits
 from ckpt_tool.burn.files.opening import stopping, why_no_loader
-from ckpt_tool.burn.loaders import Loader, default_loader, opens, rust_name, stand_in
+from ckpt_tool.burn.loaders import default_loader, opens, rust_name, stand_in
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Conversion, Finding, Place, finding
@@ -25,10 +25,9 @@ class WayOut(NamedTuple):
 
 
 def file_findings(
-    checkpoint: Checkpoint, loader: Load | Loader, burn: BurnVersion, rewrite: WayOut, unused: Collection[str] = ()
+    checkpoint: Checkpoint, load: Load, burn: BurnVersion, rewrite: WayOut, unused: Collection[str] = ()
 ) -> Iterator[Finding]:
     """Why this release's loader cannot open the file. `unused` are the tensors that no model asks for."""
-    load = loader if isinstance(loader, Load) else stand_in(loader, checkpoint.format, burn)
     place = Place(checkpoint.location)
     for reason, way_out, names in _reasons(checkpoint, load, burn, rewrite):
         # Only the readers of PyTorch files open one and then fail tensor by tensor.
