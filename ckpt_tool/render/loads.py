@@ -47,4 +47,4 @@ def _cells(row: FoundLoad) -> list[Cell]:
     else:
         codes = dict.fromkeys(found.code for found in failures(row.result.findings, row.result.strict))
         mark, outcome = ("✗", "red"), ", ".join(codes)
-    return [mark, str(row.place), row.module or "?", row.file or "?", outcome]
+    return [mark, str(row.place), outcome, row.module or "?", row.file or "?"]

@@ -31,7 +31,8 @@ _OF_ANY_TYPE = ("load_record", "try_load_record")
 
 
 class LoadSearch:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, needs_every_path: bool = False) -> None:
+        """Loaders written by hand take long to run, and tell only their path. `needs_every_path` runs them too."""
         self._session = session
         session.project.read_mentions((*LOADING_METHODS, *READERS, "SafeTensors", "PytorchReader"))
         crates = session.project.crates
@@ -43,7 +44,7 @@ class LoadSearch:
         self.changed_after_loading: list[Candidate] = []
         """What the program goes on to make of a model that it has loaded, as for fine-tuning."""
         starts = [function for function in self._functions if _has_loading_call(function)]
-        self._run_upwards(list(dict.fromkeys([*starts, *self._by_hand])))
+        self._run_upwards(list(dict.fromkeys([*starts, *self._by_hand])) if needs_every_path else starts)
         self.loads = self._without_needless([*self._outermost(), *self._unreached(starts)])
         """One for each model, set of options and file that a loading call may have."""
 
@@ -62,10 +63,11 @@ class LoadSearch:
 
     def _leaves_values_to_callers(self, function: Function) -> bool:
         reasons = (reason for _, candidate in self._found[function] for reason in candidate.reasons())
-        return any(reason.kind is ReasonKind.ARGUMENT for reason in reasons) or any(
-            seen.load is not None and candidate.root is None and seen.load.reader is not Reader.BY_HAND
-            for seen, candidate in self._found[function]
-        )
+        if any(reason.kind is ReasonKind.ARGUMENT for reason in reasons):
+            return True
+        # A generic function gets its model's type from its callers.
+        untyped = (candidate.load for _, candidate in self._found[function] if candidate.root is None)
+        return any(load is not None and load.reader is not Reader.BY_HAND for load in untyped)
 
     def _is_new_caller(self, function: Function, callees: list[Function]) -> bool:
         """A function that was run before a callee was known to load is run again."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ckpt_tool.burn.stores.load import Load
+from ckpt_tool.burn.stores.load import Load, Reader
 from ckpt_tool.rust.index.items import Function
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame, is_module
@@ -52,6 +52,8 @@ class LoadTracer(ProgramWatcher):
         """Only what may lead to a load or give it a value: no forward passes, and nothing run for its output."""
         if not frame.run.calls or self.is_building(frame):
             return True
+        if self.loads and self.loads[-1].load and self.loads[-1].load.reader is Reader.BY_HAND:
+            return False  # what follows assigns the tensors, one by one
         if function in self._loaders or _returns_module(frame, function):
             frame.machine.hold_back(None)
             return True

@@ -135,13 +135,15 @@ def program_loads(request: Request) -> list[ProgramLoad]:
         session = open_session(request.location, request.features, request.burn)
         session.use(ProgramInputs())
         found: dict[tuple[Place | None, str | None], ProgramLoad] = {}
-        for candidate in LoadSearch(session).loads:
+        for candidate in LoadSearch(session, needs_every_path=True).loads:
             if candidate.load and candidate.file and roots.is_asked_for(session, candidate):
                 module = roots.spelt(session, candidate.root) if candidate.root else None
                 is_own = candidate.root in roots.modules_of(session)
                 load = ProgramLoad(candidate.load, candidate.file, module, is_own)
-                found.setdefault((candidate.load.place, candidate.file.path), load)
-        return list(found.values())
+                found.setdefault((candidate.load.place, candidate.file.by_default or candidate.file.path), load)
+    with_path = {place for place, path in found if path is not None}
+    kept = [load for (place, path), load in found.items() if path is not None or place not in with_path]
+    return sorted(kept, key=lambda load: load.load.place or Place("", 0))
 
 
 def _select(builder: Builder, selector: Selector) -> tuple[Built, list[str]]:

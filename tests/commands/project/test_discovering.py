@@ -30,10 +30,10 @@ def test_each_load_has_a_row_and_the_printed_toml_pins_the_result(tmp_path):
     save(tmp_path / "project/ml/model.bpk")
     text = run("check").out
     rows = [line.split() for line in text.splitlines()[1:4]]
-    assert [row[3:] for row in rows] == [
-        ["ml/model.bpk", "passes"],
-        ["later.bpk", "file", "absent"],
-        ["?", "file", "unknown"],
+    assert [row[2:] for row in rows] == [
+        ["passes", "Net", "ml/model.bpk"],
+        ["file", "absent", "Net", "later.bpk"],
+        ["file", "unknown", "Net", "?"],
     ]
     run("check", "--strict", exits=1)
     (tmp_path / "project/ckpt.toml").write_text(textwrap.dedent(text.partition("write ckpt.toml:\n")[2]))
