@@ -19,15 +19,26 @@ _MOST_DEFAULTS = 24
 _Rerun = Callable[[tuple[Decision, ...]], list[Candidate]]
 
 
-def split(candidate: Candidate, inputs: ProgramInputs) -> list[Candidate]:
-    """The candidate itself if no choice bears on it, or if there are too many."""
+class TooManyChoices(Exception):
+    """To try only some would make a file that fits one of the others a misfit."""
+
+
+def split(candidate: Candidate, inputs: ProgramInputs, by_path: bool = False) -> list[Candidate]:
+    """The candidate itself if no choice bears on it, or if there are too many. `by_path` counts its file's too."""
+    try:
+        return _split(candidate, inputs, by_path)
+    except TooManyChoices:
+        return [candidate]
+
+
+def _split(candidate: Candidate, inputs: ProgramInputs, by_path: bool) -> list[Candidate]:
     done: list[Candidate] = []
     waiting = [candidate]
     while waiting:
         if len(done) + len(waiting) > _MOST_CANDIDATES:
-            return [candidate]
+            raise TooManyChoices
         current = waiting.pop(0)
-        choice = _next_choice(current)
+        choice = _next_choice(current if by_path else current._replace(file=None))
         answers = _answers(current, choice) if choice else _with_defaults(current, inputs)
         waiting += answers
         if not answers:

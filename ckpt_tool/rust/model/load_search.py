@@ -6,6 +6,7 @@ callers are run in its place, and so on upwards.
 
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ckpt_tool.burn.stores.load import Load, Reader, UnknownOption, plain_load
 from ckpt_tool.core.schema import Hole, ReasonKind, UnknownReason, may_hold_tensors
@@ -19,47 +20,74 @@ from ckpt_tool.rust.loads.files import LoadedFile
 from ckpt_tool.rust.loads.mentions import mentions
 from ckpt_tool.rust.model.callers import is_dead, may_call
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
-from ckpt_tool.rust.model.choices import split
+from ckpt_tool.rust.model.choices import TooManyChoices, split
 from ckpt_tool.rust.model.load_tracer import LoadTracer, SeenLoad
 from ckpt_tool.rust.model.watching import Decision
 from ckpt_tool.rust.syntax import Node
 
 _CALLER_LEVELS = 6
-_STEPS_FOR_ALL_CALLERS = 400_000
+_STEPS_FOR_CALLERS = 150_000
+_STEPS_FOR_CHOICES = 150_000
+_BUILDS_FOR_EACH = 8
+"""A large model gets as many steps again as it takes to build it this often."""
 _OF_ANY_TYPE = ("load_record", "try_load_record")
 """Optimizers and schedulers have these methods too."""
 
 
+class Wanted(NamedTuple):
+    """What the search is for. It spends no time on the rest."""
+
+    root: TypeDef | None = None
+    """Only the loads into this module."""
+    sizes: bool = True
+    """False with --init, where only a load's options matter."""
+    paths: bool = False
+    """Each path that a load may have, those of loaders written by hand included."""
+
+
 class LoadSearch:
-    def __init__(self, session: Session, needs_every_path: bool = False) -> None:
-        """Loaders written by hand take long to run, and tell only their path. `needs_every_path` runs them too."""
+    def __init__(self, session: Session, wanted: Wanted) -> None:
         self._session = session
+        self._wanted = wanted
         session.project.read_mentions((*LOADING_METHODS, *READERS, "SafeTensors", "PytorchReader"))
         crates = session.project.crates
         self._functions = [function for crate in crates for function in crate.functions if function.node.get("body")]
         self._by_hand = hand_written_loaders(self._functions)
         self._loaders: set[Function] = set()
+        self._loaders_known_to: dict[Function, set[Function]] = {}
+        self._reached: set[Function] = set()
         self._found: dict[Function, list[tuple[SeenLoad, Candidate]]] = {}
         self._reruns: dict[tuple[object, ...], LoadTracer] = {}
+        self._steps_to_build = 0
+        self._last_step = 0
         self.changed_after_loading: list[Candidate] = []
         """What the program goes on to make of a model that it has loaded, as for fine-tuning."""
         starts = [function for function in self._functions if _has_loading_call(function)]
-        self._run_upwards(list(dict.fromkeys([*starts, *self._by_hand])) if needs_every_path else starts)
+        self._run_upwards(list(dict.fromkeys([*starts, *self._by_hand])) if wanted.paths else starts)
         self.loads = self._without_needless([*self._outermost(), *self._unreached(starts)])
         """One for each model, set of options and file that a loading call may have."""
 
+    def _allow(self, steps: int) -> None:
+        """The budget for the next stage."""
+        self._last_step = self._session.steps_taken + (steps if self._wanted.sizes else steps // 8)
+
+    @property
+    def _steps_left(self) -> int:
+        left = self._last_step + _BUILDS_FOR_EACH * self._steps_to_build - self._session.steps_taken
+        return min(left, STEPS)
+
     def _run_upwards(self, level: list[Function]) -> None:
-        session = self._session
-        last_step = session.steps_taken + len(level) * STEPS
-        for depth in range(_CALLER_LEVELS + 1):
-            for function in level:
-                self._found[function] = self._run(function) if session.steps_taken < last_step else []
-                if self._found[function]:
-                    self._loaders.add(function)
-            if depth == 0:
-                last_step = session.steps_taken + _STEPS_FOR_ALL_CALLERS
+        for function in level:
+            self._run(function, STEPS)
+        self._allow(_STEPS_FOR_CALLERS)
+        for _ in range(_CALLER_LEVELS):
             callees = [function for function in level if self._leaves_values_to_callers(function)]
-            level = [function for function in self._functions if self._is_new_caller(function, callees)]
+            callers = [function for function in self._functions if self._is_new_caller(function, callees)]
+            level = []
+            for function in sorted(callers, key=lambda caller: caller.scope.crate.is_example):
+                if self._steps_left > 0:
+                    self._run(function, self._steps_left)
+                    level.append(function)
 
     def _leaves_values_to_callers(self, function: Function) -> bool:
         reasons = (reason for _, candidate in self._found[function] for reason in candidate.reasons())
@@ -72,24 +100,36 @@ class LoadSearch:
     def _is_new_caller(self, function: Function, callees: list[Function]) -> bool:
         """A function that was run before a callee was known to load is run again."""
         named = [callee for callee in callees if callee is not function and may_call(self._session, function, callee)]
-        entered = {callee for seen, _ in self._found.get(function, ()) for callee in seen.calls}
-        return not entered.issuperset(named)
+        return not self._loaders_known_to.get(function, set()).issuperset(named)
 
-    def _run(self, function: Function) -> list[tuple[SeenLoad, Candidate]]:
+    def _run(self, function: Function, steps: int) -> None:
+        self._loaders_known_to[function] = set(self._loaders)
         tracer = LoadTracer(self._loaders)
-        tracer.run(self._session, function, STEPS)
+        tracer.run(self._session, function, steps)
+        self._steps_to_build = max(self._steps_to_build, tracer.steps_to_build)
+        if tracer.loads:
+            self._loaders.add(function)
+        loads = [seen for seen in tracer.loads if self._is_wanted(seen)]
+        self._found[function] = [(seen, self._candidate(function, tracer, seen)) for seen in loads]
+        self._reached |= {seen.calls[-1] for seen in tracer.loads if seen.load and seen.calls}
         if not function.scope.crate.is_example:
             for value, node in tracer.changed_after_loading:
                 self.changed_after_loading.append(self._model(value)._replace(place=node.place, follows_load=True))
-        return [(seen, self._candidate(function, tracer, seen)) for seen in tracer.loads]
+
+    def _is_wanted(self, seen: SeenLoad) -> bool:
+        root = type_of(seen.model).head
+        return self._wanted.root in (None, root) or not isinstance(root, TypeDef)
 
     def _rerun(self, function: Function, node: Node, decisions: tuple[Decision, ...]) -> list[Candidate]:
         key = function, decisions, self._session.inputs.defaults_taken
         if key not in self._reruns:
+            if self._steps_left <= 0:
+                raise TooManyChoices
             self._reruns[key] = LoadTracer(self._loaders, decisions)
             self._reruns[key].run(self._session, function, STEPS)
         tracer = self._reruns[key]
-        return [self._candidate(function, tracer, seen) for seen in tracer.loads if seen.node is node and seen.load]
+        loads = [seen for seen in tracer.loads if seen.node is node and seen.load and self._is_wanted(seen)]
+        return [self._candidate(function, tracer, seen) for seen in loads]
 
     def _candidate(self, function: Function, tracer: LoadTracer, seen: SeenLoad) -> Candidate:
         return self._model(seen.model)._replace(
@@ -135,15 +175,15 @@ class LoadSearch:
                 dead += kept
             else:
                 live += kept
-        inputs = self._session.inputs
-        return distinct([part for candidate in distinct(live or dead) for part in split(candidate, inputs)])
+        self._allow(_STEPS_FOR_CHOICES)
+        inputs, by_path = self._session.inputs, self._wanted.paths
+        return distinct([part for candidate in distinct(live or dead) for part in split(candidate, inputs, by_path)])
 
     def _unreached(self, starts: list[Function]) -> list[Candidate]:
         """A store in code that could not be followed, such as a macro's, is a load of which nothing is known."""
-        reached = {seen.calls[-1] for found in self._found.values() for seen, _ in found if seen.load and seen.calls}
         loads = []
         for function in dict.fromkeys([*starts, *self._by_hand]):
-            if function in reached or is_dead(self._session, function, self._functions):
+            if function in self._reached or is_dead(self._session, function, self._functions):
                 continue
             place = function.node.place
             why = UnknownReason(f"the loading call in `{function.name}` could not be followed", place)
@@ -156,8 +196,6 @@ class LoadSearch:
     def _loads_named_in(self, function: Function) -> list[Load]:
         if function in self._by_hand:
             return [Load(Reader.BY_HAND, format_by_hand=format_read_by(function))]
-        if any(self._found[function]) and not any(seen.load is None for seen, _ in self._found[function]):
-            return []
         burn = self._session.project.burn
         return [plain_load(reader, burn) for name, reader in READERS.items() if mentions(function, name)]
 

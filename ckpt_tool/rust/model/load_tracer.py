@@ -20,8 +20,9 @@ from ckpt_tool.rust.model.watching import Decision, ProgramWatcher, holds_tensor
 from ckpt_tool.rust.syntax import Node
 
 _MOST_LOADS = 64
+_STEPS_BETWEEN = 20_000
 _STEPS_AFTER_A_LOAD = 6000
-"""Enough to reach the next load, and to be spared what the program does with the model."""
+"""Enough to reach the next constructor or load, and to be spared what the program does with the model."""
 
 
 class SeenLoad(NamedTuple):
@@ -42,20 +43,30 @@ class LoadTracer(ProgramWatcher):
         super().__init__(decisions)
         self._loaders = loaders
         self.loads: list[SeenLoad] = []
+        self.steps_to_build = 0
+        """The most that one module took."""
+        self._steps_before_building = 0
         self.changed_after_loading: list[tuple[Value, Node]] = []
 
     def is_building(self, frame: Frame) -> bool:
         calls = frame.run.calls
-        return any(function not in self._loaders and _returns_module(frame, function) for function in calls[1:])
+        return any(function not in self._loaders and _builds_module(frame, function) for function in calls[1:])
 
     def follows(self, frame: Frame, function: Function) -> bool:
         """Only what may lead to a load or give it a value: no forward passes, and nothing run for its output."""
-        if not frame.run.calls or self.is_building(frame):
+        if not frame.run.calls:
+            frame.machine.hold_back(_STEPS_BETWEEN)
+            return True
+        if self.is_building(frame):
             return True
         if self.loads and self.loads[-1].load and self.loads[-1].load.reader is Reader.BY_HAND:
             return False  # what follows assigns the tensors, one by one
-        if function in self._loaders or _returns_module(frame, function):
+        if function in self._loaders:
+            _allow(frame, _STEPS_BETWEEN)
+            return True
+        if _builds_module(frame, function):
             frame.machine.hold_back(None)
+            self._steps_before_building = frame.machine.steps_left
             return True
         declared = signature(frame.types, function)
         changed = [parameter for parameter in declared.parameters if parameter.borrows_mutably]
@@ -75,8 +86,14 @@ class LoadTracer(ProgramWatcher):
         load, file = described or (None, LoadedFile(None, call.frame.doubt(source, call.node)))
         calls, reads = tuple(call.frame.run.calls), call.frame.machine.reads
         self.loads.append(SeenLoad(call.node, call.name, model, load, file, calls, reads))
-        call.frame.machine.hold_back(None)
-        call.frame.machine.hold_back(_STEPS_AFTER_A_LOAD)
+        _allow(call.frame, _STEPS_AFTER_A_LOAD)
+
+    def sees_result(self, frame: Frame, arguments: list[Value], result: Value) -> None:
+        super().sees_result(frame, arguments, result)
+        if self._steps_before_building and not self.is_building(frame):
+            self.steps_to_build = max(self.steps_to_build, self._steps_before_building - frame.machine.steps_left)
+            self._steps_before_building = 0
+            _allow(frame, _STEPS_BETWEEN)
 
     def sees(self, frame: Frame, value: Value, node: Node) -> None:
         if not self.loads or not is_module(value := unwrapped(value)) or self.is_building(frame):
@@ -85,7 +102,12 @@ class LoadTracer(ProgramWatcher):
             self.changed_after_loading.append((value, node))
 
 
-def _returns_module(frame: Frame, function: Function) -> bool:
+def _allow(frame: Frame, steps: int) -> None:
+    frame.machine.hold_back(None)
+    frame.machine.hold_back(steps)
+
+
+def _builds_module(frame: Frame, function: Function) -> bool:
     returns = signature(frame.types, function).returns
     return is_module_type(returns.item if returns.head in ("Option", "Result") else returns)
 

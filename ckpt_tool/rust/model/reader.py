@@ -18,7 +18,7 @@ from ckpt_tool.rust.loads.mentions import mentions, method_calls, names_in
 from ckpt_tool.rust.model import roots
 from ckpt_tool.rust.model.building import Builder, Built, notes_on_values
 from ckpt_tool.rust.model.files_read import notes_on_files, refusals_in
-from ckpt_tool.rust.model.load_search import LoadSearch
+from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
 from ckpt_tool.rust.model.request import GOOD_FIT, Request, Weights
 from ckpt_tool.rust.model.selection import Selector
 from ckpt_tool.rust.model.solving import Solution, solve
@@ -135,7 +135,7 @@ def program_loads(request: Request) -> list[ProgramLoad]:
         session = open_session(request.location, request.features, request.burn)
         session.use(ProgramInputs())
         found: dict[tuple[Place | None, str | None], ProgramLoad] = {}
-        for candidate in LoadSearch(session, needs_every_path=True).loads:
+        for candidate in LoadSearch(session, Wanted(paths=True)).loads:
             if candidate.load and candidate.file and roots.is_asked_for(session, candidate):
                 module = roots.spelt(session, candidate.root) if candidate.root else None
                 is_own = candidate.root in roots.modules_of(session)
@@ -168,10 +168,13 @@ def _alternatives(builder: Builder, models: list[Built]) -> list[Alternative]:
     found = []
     for built in models:
         module = roots.spelt(builder.session, built.root)
-        for candidate in built.best:
+        settled = [candidate for candidate in built.best if is_settled(candidate.schema)]
+        still_open = [candidate for candidate in built.best if not is_settled(candidate.schema)]
+        for candidate in [*settled, *still_open[:1]] if settled else [built.candidate._replace(decisions=())]:
             place = candidate.place or built.root.node.place
             choice = " and ".join(decision.label for decision in candidate.decisions)
-            found.append(Alternative(module, builder.init_of(candidate), place, candidate.schema, choice))
+            init = builder.init_of(candidate) if is_settled(candidate.schema) else None
+            found.append(Alternative(module, init, place, candidate.schema, choice))
     return found if len(found) > 1 else []
 
 

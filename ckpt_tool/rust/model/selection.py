@@ -15,8 +15,9 @@ from ckpt_tool.rust.model import roots
 from ckpt_tool.rust.model.building import Builder, Built
 from ckpt_tool.rust.model.callers import is_program
 from ckpt_tool.rust.model.candidates import Candidate
-from ckpt_tool.rust.model.load_search import LoadSearch
+from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
 from ckpt_tool.rust.model.request import FAIR_FIT, GOOD_FIT, best_of
+from ckpt_tool.rust.model.usage import is_used
 from ckpt_tool.rust.model.walk import schema_of_type
 
 _MOST_ROOTS_BUILT = 16
@@ -34,15 +35,17 @@ class Selector:
         self._builder = builder
         self._session = builder.session
         self._weights = builder.weights
+        self._wanted = Wanted()
 
     @cached_property
     def search(self) -> LoadSearch:
-        return LoadSearch(self._session)
+        return LoadSearch(self._session, self._wanted)
 
     def select(self, named: TypeDef | None) -> Selection:
         """`named` is the module that --module gives."""
+        self._wanted = Wanted(named)
         loads = self._loads_into(named)
-        taking = self.loads_that_take_the_file(loads)
+        taking = self._loads_that_take_the_file(loads)
         models = taking or [loaded._replace(load=None, file=None) for loaded in loads if loaded.root]
         is_named = any(self._naming(loaded) >= Naming.SAME_NAME for loaded in taking)
         is_named = is_named or self._builder.request.loaded_at is not None
@@ -55,7 +58,8 @@ class Selector:
 
     def with_its_load(self, built: Built) -> Built:
         """A model that --init built, with the load that takes the file into a module of its type."""
-        taking = self.loads_that_take_the_file(self._loads_into(built.root))
+        self._wanted = Wanted(built.root, sizes=False)
+        taking = self._loads_that_take_the_file(self._loads_into(built.root))
         if not taking:
             return built
         candidates = [built.candidate._replace(load=loaded.load, file=loaded.file) for loaded in taking]
@@ -77,7 +81,7 @@ class Selector:
             return [loaded for loaded in loads if loaded.root in (named, None)]
         return [loaded for loaded in loads if roots.is_asked_for(self._session, loaded)]
 
-    def loads_that_take_the_file(self, loads: list[Candidate]) -> list[Candidate]:
+    def _loads_that_take_the_file(self, loads: list[Candidate]) -> list[Candidate]:
         """Those that name this very file; else those that may name it; else all that open its format."""
         weights = self._weights
         if weights is None:
@@ -130,26 +134,20 @@ class Selector:
         candidates = roots.roots(session)
         if self._weights:
             candidates += self._examples_that_fit(candidates)
-        likely = self._shortlist(candidates) if len(candidates) > 1 and self._weights else candidates
-        if len(candidates) == 1 or self._builder.request.config is not None:
-            return likely
-        for pool in (likely, candidates):
-            if len(pool) > _MOST_ROOTS_BUILT:
-                break
-            if any(self._builder.survey(root).is_built for root in pool):
-                return [root for root in pool if self._competes(root)]
-            if any(map(self._competes, pool)):
-                break
-        return likely
+        if len(candidates) > 1 and self._builder.request.config is None:
+            candidates = self._competing(candidates)
+        return self._shortlist(candidates) if len(candidates) > 1 and self._weights else candidates
+
+    def _competing(self, candidates: list[TypeDef]) -> list[TypeDef]:
+        if not any(is_used(self._session, root) for root in candidates):
+            return candidates
+        return [root for root in candidates if self._competes(root)]
 
     def _competes(self, root: TypeDef) -> bool:
         """A module that nothing builds does not, unless a library offers it and the checkpoint has its names."""
-        if not is_program(root.scope.crate) and self._score_of_names(root) >= GOOD_FIT:
+        if root.scope.crate.is_example or is_used(self._session, root):
             return True
-        try:
-            return root.scope.crate.is_example or self._builder.survey(root).is_built
-        except CkptError:  # --config is not for this module
-            return False
+        return not is_program(root.scope.crate) and self._score_of_names(root) >= GOOD_FIT
 
     def _score_of_names(self, root: TypeDef) -> float:
         """From the types alone, which cost nothing to read."""

@@ -27,7 +27,7 @@ class Sites:
 
     def that_count(self) -> list[Candidate]:
         """Where weights are loaded outranks the rest. Values that come at run time are not taken from elsewhere."""
-        live = self.live or [candidate for _, candidate in self._all]
+        live = self._live or [candidate for _, candidate in self._all]
         stated = [candidate for candidate in live if not reads_own_config(candidate, self._functions)]
         if len(stated) < len(live):
             return most_general(stated or live)
@@ -40,7 +40,7 @@ class Sites:
         return any(mentions(function, config.name) for function in in_programs for config in self._configs)
 
     @cached_property
-    def live(self) -> list[Candidate]:
+    def _live(self) -> list[Candidate]:
         """The sites outside dead code."""
         return [candidate for function, candidate in self._all if not is_dead(self._session, function, self._functions)]
 

@@ -64,15 +64,6 @@ class Survey:
             return self._plainest(used)
         return self._offered()
 
-    @property
-    def is_built(self) -> bool:
-        """Whether any code that may run builds the module, other than its own constructors."""
-        if self._sites.live or self._sites.may_hide_one():
-            return True
-        return not self._search.passed_through.isdisjoint(self._constructors) and any(
-            candidate.place for candidate in self._everything() if not candidate.is_blank
-        )
-
     @cached_property
     def presets(self) -> list[Candidate]:
         """Its constructors, each with the configs that the crate offers ready-made."""
