@@ -167,6 +167,13 @@ def _variant(variant: Variant) -> str:
     return f"{variant.name}({spelling(payload)})"
 
 
+# `is_scaled` is not a field of the struct, so it is no setting. It only tells a port how the layer was built.
+_INIT_WITH_FREQUENCY_SCALING = """
+    fn init_with_frequency_scaling<F>(&self, scaling: F, device: &Device) -> RotaryEncoding {
+        RotaryEncoding { is_scaled: true, ..self.init(device) }
+    }"""
+
+
 def _layer_without_config(name: str) -> str:
     return f"#[derive(Module, Default)] pub struct {name}; impl {name} {{ fn new() -> Self {{ Self }} }}"
 
@@ -188,6 +195,8 @@ def _layer(name: str, config: Struct, burn: BurnVersion) -> str:
     if name in BUILT_BY_NEW:
         return f"{struct} impl {name} {{ fn new(config: {config.name}, device: &Device) -> {name} {{ {body} }} }}"
     init = f"fn init(&self, device: &Device) -> {name} {{ let config = self; {body} }}"
+    if name == "RotaryEncoding":
+        init += _INIT_WITH_FREQUENCY_SCALING
     return f"{struct} impl {config.name} {{ {init} }}"
 
 

@@ -60,10 +60,12 @@ class ModuleFacts(NamedTuple):
 
     is_custom: bool = False
     """Its type is not Burn's, whatever it is called."""
-    bare_tensors: tuple[tuple[str, Place], ...] = ()
+    bare_tensors: tuple[tuple[str, Place | None], ...] = ()
     """Its `Tensor` fields, which Burn neither saves nor loads."""
     rotary_width: int | None = None
     """How many channels Burn's RotaryEncoding turns."""
+    scales_frequencies: bool = False
+    """That layer is built by `init_with_frequency_scaling`."""
 
 
 class Checkpoint(NamedTuple):

@@ -14,5 +14,9 @@ Take a PyTorch file and a Burn model:
    `h.{i}.ln` and `weight`, split `qkv`, transpose the pieces.
 4. `propose` applies the rules and compares again, so that nothing is shown untried.
 
+Before these, `folding` puts plain weights in the place of scaled, normed or adapted ones, and `repeats` cuts long
+lists down to a sample. For what no shape shows, such as rotary order, `plan` asks `convert`, which goes by the
+config.json that `hub` reads.
+
 A choice that the evidence does not settle carries a doubt, and its rule is written with `undecided = true`.
 """

@@ -10,10 +10,10 @@ from ckpt_tool.compare.tensors import Comparison, compare
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.finding import Finding, has_errors
 from ckpt_tool.weights.findings import fit, loads, recorders
-from ckpt_tool.weights.findings.store_options import option_notes
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.loading import keys_under, view_under
 from ckpt_tool.weights.results import Diff
+from ckpt_tool.weights.store_options import option_notes
 from ckpt_tool.weights.training_settings import compare_with_training
 
 

@@ -48,6 +48,21 @@ def test_what_the_users_rules_have_reordered_is_left_alone():
     assert rotary(hub("llama")._replace(origins=origins), **BURNS_ROPE) == []
 
 
+def test_rotary_embeddings_on_layers_that_are_not_recognised_stop_the_port():
+    old, new = (sketch.linear("attn.q_b_proj attn.kv_b_proj").done() for sketch in (torch(), model()))
+    proposal = propose(old, new, evidence=hub("minicpm3", rope_theta=1e4))
+    assert proposal.closes and [rule.undecided for rule in rules(proposal, "rotary")] == [True]
+
+
+def test_biases_beside_a_fused_weight_go_to_its_pieces():
+    old = torch().linear("attn.qkv", 8, 24, bias=False).add("attn.q_bias", 8).add("attn.v_bias", 8).linear("attn.proj")
+    proposal = propose(old.done(), model().attention("attn").done())
+    assert proposal.suggestions["attn.value.bias"].sources == ("attn.v_bias",) and 'fill = "attn.key.bias"' in lines(
+        proposal
+    )
+    assert proposal.closes and not any(rule.undecided for rule in proposal.rule_set.rules)
+
+
 def test_a_vision_tower_follows_its_own_config():
     text = {"model_type": "gemma3_text", "hidden_size": 8, "num_attention_heads": 2}
     evidence = hub("gemma3", text_config=text, vision_config={"model_type": "siglip_vision_model"})

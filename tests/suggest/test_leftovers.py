@@ -48,6 +48,7 @@ def test_a_spare_module_a_buffer_and_training_state_are_dropped(extra):
         (lambda old: body(old, 4), "blocks has 4 items, and the model's blocks has 2"),
         (lambda old: old.norm("final_norm"), "no place for final_norm"),
         (lambda old: old.embedding("position_embeddings", 16), "no place for position_embeddings"),
+        (lambda old: old.embedding("step_embedding", 16), "no place for step_embedding"),
         (lambda old: old.conv("stem", 3, 8), "no place for stem"),
         (lambda old: old.add("cls_token", 1, 1, 8), "no place for cls_token"),
     ],
@@ -69,6 +70,15 @@ def test_a_bare_tensor_field_is_the_cause():
     facts = {"": ModuleFacts(True, (("position_table", Place("model.rs", 3)),))}
     proposal = propose(body(torch()).embedding("pos_embed", 16).done(), body(model()).done(facts=facts))
     assert "position_table (model.rs:3) is a bare Tensor" in proposal.notes[0]
+
+
+def test_bare_tensors_in_a_layer_of_the_users_own_are_the_cause():
+    facts = {"fc": ModuleFacts(True, (("weight", Place("model.rs", 3)), ("bias", Place("model.rs", 4))))}
+    whole = propose(body(torch()).linear("fc", 8, 3).done(), body(model()).done(facts=facts))
+    assert "fc.weight (model.rs:3) is a bare Tensor" in whole.notes[0]
+    facts = {"norm": ModuleFacts(True, (("beta", Place("model.rs", 4)),))}
+    part = propose(torch().norm("norm").done(), model().add("norm.gamma", 8, layer="Norm").done(facts=facts))
+    assert "norm.beta (model.rs:4) is a bare Tensor" in part.notes[0]
 
 
 def test_a_head_that_the_config_unties_is_not_dropped():

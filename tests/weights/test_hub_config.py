@@ -30,6 +30,7 @@ def findings(result, code):
         ("bert", "Bert", {"layer_norm_eps": 1e-5}, "layer_norm_eps"),
         ("bert", "Bert", {"num_attention_heads": 4}, "num_attention_heads 4, and the model has 2"),
         ("llama", "Llama", {"rope_theta": 9.0, "rope_parameters": None}, "rope_theta 9.0, and the model has 500"),
+        ("llama", "Llama", {"rope_scaling": {"rope_type": "llama3"}}, 'rope_scaling "llama3"'),
         ("gptj", "GptJ", {"rotary_dim": 8}, "rotary width 8, and the model has 4"),
     ],
 )
@@ -47,7 +48,12 @@ def test_a_setting_that_differs_stops_the_port(tmp_path, model_type, module, cha
 
 def test_what_no_layer_has_as_a_setting_is_named(tmp_path):
     source, flags = copy_of("llama", "Llama", tmp_path, rope_scaling={"rope_type": "llama3"})
-    assert 'hidden_act = "silu", rope_scaling' in run("diff", source, CRATE, *flags, exits=1).said
+    crate = shutil.copytree(CRATE, tmp_path / "crate")
+    text = (crate / "src/llama.rs").read_text()
+    scaled = text.replace("(theta).init(device)", "(theta).init_with_frequency_scaling(|x| x / 8.0, device)")
+    (crate / "src/llama.rs").write_text(scaled)
+    said = run("diff", source, crate, *flags, exits=1).said
+    assert 'hidden_act = "silu", rope_scaling' in said and "silent-change" not in said and "rope.theta" not in said
 
 
 @pytest.mark.parametrize("content", [b"{", b"[]", b'{"model_type": "llama", "hidden_size": 999}', b"\xff\xfe\x00"])

@@ -16,7 +16,7 @@ def module_facts(record: Record, definition: TypeDef, field_types: Mapping[str, 
         return ModuleFacts(is_custom=True, bare_tensors=tuple((name, fields[name].node.place) for name in bare))
     width = record.fields.get("d_model")
     if definition.name == "RotaryEncoding" and isinstance(width, int):
-        return ModuleFacts(rotary_width=int(width))
+        return ModuleFacts(rotary_width=int(width), scales_frequencies="is_scaled" in record.fields)
     return None
 
 

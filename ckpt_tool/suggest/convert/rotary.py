@@ -75,6 +75,12 @@ class RotaryOrder:
         is_in_halves = self._known_style(query) is RotaryStyle.HALVES and not self._evidence.was_reordered(query)
         return is_in_halves and bool(self._burn_layers)
 
+    def may_be_in_halves(self, query: str) -> bool:
+        """Whether the config speaks of rotary embeddings that may need another order."""
+        config = self._evidence.config_for(query)
+        is_open = config is not None and config.rotary in (None, RotaryStyle.HALVES)
+        return is_open and not self._evidence.was_reordered(query)
+
     def _known_style(self, query: str) -> RotaryStyle | None:
         config = self._evidence.config_for(query)
         # Some repositories keep the authors' own file, in another order, beside the one that the config describes.

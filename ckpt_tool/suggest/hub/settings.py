@@ -12,7 +12,7 @@ from ckpt_tool.core.names import is_index, join, leaf, parent
 from ckpt_tool.suggest.hub.config import HEAD_KEYS, KEY_HEAD_KEYS, HubConfig, is_number
 from ckpt_tool.suggest.hub.families import RotaryStyle
 
-Subject = Literal["activation", "epsilon", "heads", "key heads", "head size", "theta", "rotary width"]
+Subject = Literal["activation", "epsilon", "heads", "key heads", "head size", "theta", "rotary width", "scaling"]
 
 _CONFIG_KEYS: dict[Subject, tuple[str, ...]] = {
     "activation": ("hidden_activation", "hidden_act", "activation_function", "activation", "dense_act_fn"),
@@ -46,6 +46,7 @@ _TORCH_ACTIVATIONS = {
 _BURN_ACTIVATIONS = {name: name for name in _TORCH_ACTIVATIONS.values()} | {"SwiGlu": "SiLU", "GELU": "Gelu"}
 _BURN_ACTIVATIONS |= {"ReLU": "Relu", "Elu": "Elu", "Selu": "Selu"}
 _NORMS_WITH_THEIR_OWN_EPSILON = ("BatchNorm", "GroupNorm", "InstanceNorm")
+_SCALINGS = ("linear", "dynamic", "yarn", "longrope", "su", "llama3")
 _F32_ROUNDING = 1e-6
 
 
@@ -88,8 +89,7 @@ def compare_with_model(config: HubConfig, model: Checkpoint) -> Agreement:
             agreement.uncompared.extend(value.key for value in stated if value.key not in agreement.uncompared)
     if "head size" in agreement.compared:  # with the shapes, that settles the number of heads
         agreement.uncompared[:] = [key for key in agreement.uncompared if key not in _CONFIG_KEYS["heads"]]
-    if _scales_frequencies(config):
-        agreement.uncompared.append("rope_scaling")
+    _compare_scaling(config, model, agreement)
     return agreement
 
 
@@ -161,9 +161,18 @@ def _implied(config: HubConfig, subject: Subject) -> Iterator[Stated]:
         yield Stated(subject, value, value)
 
 
-def _scales_frequencies(config: HubConfig) -> bool:
+def _compare_scaling(config: HubConfig, model: Checkpoint, agreement: Agreement) -> None:
+    """How a model scales its rotary frequencies is code, so only a model that does not scale them can be judged."""
     fields = (field for section in (config, *config.sections().values()) for field in section.fields())
-    return any(key in ("rope_type", "type") and value not in ("default", None) for key, value in fields)
+    kind = next((value for key, value in fields if key in ("rope_type", "type") and value in _SCALINGS), None)
+    if kind is None:
+        return
+    layers = {path: facts for path, facts in model.facts.items() if facts.rotary_width}
+    if kind == "dynamic" or not layers or any(facts.scales_frequencies for facts in layers.values()):
+        agreement.uncompared.append("rope_scaling")  # dynamic scaling starts only beyond the trained length
+    else:
+        stated = Stated("rope_scaling", kind, kind)
+        agreement.differences.append(Difference("scaling", stated, "default", list(layers), is_certain=True))
 
 
 def _found(model: Checkpoint, subject: Subject) -> Iterator[tuple[str, Any]]:

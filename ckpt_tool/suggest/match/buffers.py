@@ -26,11 +26,16 @@ _TRAINING_WORDS = frozenset(
     {"optimizer", "optimizers", "optim", "scheduler", "schedulers", "scaler", "rng", "callbacks", "loops"}
     | {"epoch", "step", "steps", "iteration", "iter", "loss", "losses", "accuracy", "acc", "averaged"}
 )
+_QUALIFIERS = frozenset(
+    {"best", "last", "global", "current", "n", "num", "lr", "train", "val", "valid", "test", "amp", "grad", "g", "d"}
+    | {"state", "states", "dict", "torch", "cuda", "numpy", "random"}
+)
 
 
 def is_training_state(name: str) -> bool:
     """Whether the outermost key is one that training loops save beside a model, such as `optimizer` or `best_loss`."""
-    return not _TRAINING_WORDS.isdisjoint(segment(name.partition(".")[0]).words)
+    words = set(segment(name.partition(".")[0]).words) - _QUALIFIERS
+    return bool(words) and words <= _TRAINING_WORDS
 
 
 def is_buffer(name: str, tensor: Tensor) -> bool:

@@ -25,8 +25,12 @@ def add_conversions(plan: Plan, pairing: Pairing) -> None:
         return
     pairs = [pair for pair in pairing.pairs if pair.target.weight_name in plan.steps and pair.source.path]
     rotary = RotaryOrder(task.source, task.target, task.evidence)
-    for layers in _attention_layers(pairs):
+    modules = list(_attention_layers(pairs))
+    for layers in modules:
         _convert_attention(plan, layers, rotary, pairing)
+    if not any(layers.is_whole for layers in modules):
+        queries = (pair.source for pair in pairs if "query" in pair.source.path[-1].ideas)
+        plan.has_unplaced_rotary = any(rotary.may_be_in_halves(query.weight_name) for query in queries)
     if task.evidence.hub:
         for source, target, *_ in pairs:
             if offset := offset_for(source.weight_name, target.weight_name, task.target, task.evidence):
@@ -41,6 +45,10 @@ class _Attention:
         self.norms: list[Pair] = []
         self.fused: Pair | None = None
         """A layer that holds query, key and value on both sides."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.fused is not None or len(self.projections) == len(_TURNED)
 
 
 def _attention_layers(pairs: Iterable[Pair]) -> Iterable[_Attention]:
@@ -76,7 +84,7 @@ def _depth_of_head_norm(unit: Unit) -> int | None:
 def _convert_attention(plan: Plan, layers: _Attention, rotary: RotaryOrder, pairing: Pairing) -> None:
     if layers.fused:
         reorder = _repack(plan, layers.fused, rotary, pairing)
-    elif len(layers.projections) == len(_TURNED):
+    elif layers.is_whole:
         query, key = (layers.projections[role].source for role in _TURNED)
         widths = [unit.shape_outputs_first[0] or 0 for unit in (query, key)]
         reorder = rotary.reorder_for(query.weight_name, widths) if all(widths) else None

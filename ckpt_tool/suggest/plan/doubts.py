@@ -10,6 +10,11 @@ from ckpt_tool.suggest.plan.plan import Plan
 
 _MOST_COMMENT_LINES = 12
 
+UNPLACED_ROTARY = (
+    "The config speaks of rotary embeddings, and ckpt cannot tell which rows they turn. If the file's turn the two "
+    "halves of a head and the model's turn neighbouring channels, name them in the `rotary` rule; else delete it."
+)
+
 _CAUSES = {
     Why.BARE_TENSOR: "The model's {in_model}{place} is a bare Tensor, which Burn never loads. "
     "Make it a Param to load {in_file}, unless the model computes those values itself.",

@@ -14,7 +14,8 @@ from ckpt_tool.suggest.match.buffers import is_buffer, is_training_state
 from ckpt_tool.suggest.match.pairing import Pairing
 from ckpt_tool.suggest.match.units import Kind, Unit, layer_and_slot
 from ckpt_tool.suggest.names.segments import ideas_of, path_of, segment
-from ckpt_tool.suggest.names.vocabulary import EARLY, GENERIC
+from ckpt_tool.suggest.names.vocabulary import EARLY
+from ckpt_tool.suggest.plan.bare_fields import BareFields
 from ckpt_tool.suggest.plan.patterns import Tree, outermost_outside, skeleton
 from ckpt_tool.suggest.plan.plan import Plan
 from ckpt_tool.suggest.plan.ties import is_output_layer
@@ -97,11 +98,7 @@ class _Judge:
         for unit in pairing.sources:
             if unit.weight_name in leftovers:
                 self._unused.setdefault(outermost_outside(unit.weight_name, self._kept), []).append(unit)
-        self._bare_fields = {
-            field: (join(path, field), place)
-            for path, facts in reversed(list(self._target.facts.items()))
-            for field, place in facts.bare_tensors
-        }
+        self._bare_fields = BareFields(self._target)
         self._by_top: dict[str, Cause | None] = {}
 
     def cause(self, name: str) -> Cause | None:
@@ -122,23 +119,22 @@ class _Judge:
         return Cause(Why.UNTIED_HEAD, top) if self._is_an_untied_head(top) else None
 
     def _within_a_layer(self, name: str, top: str) -> Cause | None:
-        layer, slot = layer_and_slot(name)
-        if slot == "bias" and layer in self._kept_layers:
-            target = self._kept_layers[layer]
+        own_layer, slot = layer_and_slot(name)
+        is_bias = slot == "bias" and own_layer in self._kept_layers
+        layer = own_layer if is_bias else parent(top)
+        if layer not in self._kept_layers or not (layer or is_bias):
+            return None
+        target = self._kept_layers[layer]
+        if field := self._bare_fields.in_layer(target.module, name):
+            return Cause(Why.BARE_TENSOR, top, *field)
+        facts = self._target.facts.get(target.module)
+        if is_bias and not (facts and facts.is_custom):
             return Cause(Why.NO_BIAS, layer, target.module, target.weight.place)
-        if parent(top) in self._kept_layers and parent(top):
-            target = self._kept_layers[parent(top)]
-            return Cause(Why.PART_OF_A_LAYER, top, target.module, target.weight.place)
-        return None
+        return Cause(Why.PART_OF_A_LAYER, top, target.module, target.weight.place)
 
     def _bare_field(self, top: str) -> Cause | None:
-        if len(self._unused.get(top, ())) > 1:
-            return None
-        name = segment(leaf(top))
-        for field in sorted(self._bare_fields, key=lambda field: field != name.text):
-            if field == name.text or (segment(field).ideas & name.ideas) - GENERIC - {"embedding"}:
-                return Cause(Why.BARE_TENSOR, top, *self._bare_fields[field])
-        return None
+        field = self._bare_fields.named_like(top, loosely=len(self._unused.get(top, ())) <= 1)
+        return Cause(Why.BARE_TENSOR, top, *field) if field else None
 
     def _within_a_list(self, top: str) -> Cause | None:
         holder, item = parent(top), segment(leaf(top))

@@ -71,6 +71,8 @@ class Plan:
     concats: dict[str, Fusion] = field(default_factory=dict)
     """By target name, like all that follows."""
     reorders: dict[str, Channels] = field(default_factory=dict)
+    has_unplaced_rotary: bool = False
+    """The config speaks of rotary embeddings, and the layers that they turn were not recognised."""
     repacks: dict[str, Repack] = field(default_factory=dict)
     offsets: dict[str, Offset] = field(default_factory=dict)
     transposes: set[str] = field(default_factory=set)

@@ -11,7 +11,14 @@ from ckpt_tool.rules import model
 from ckpt_tool.suggest.plan.choices import choice_rules
 from ckpt_tool.suggest.plan.doubts import as_comment, comment_on, doubts_in_words
 from ckpt_tool.suggest.plan.drops import drop_rules
-from ckpt_tool.suggest.plan.fusing import Names, concat_rules, repack_rules, rotary_rules, split_rules
+from ckpt_tool.suggest.plan.fusing import (
+    Names,
+    concat_rules,
+    repack_rules,
+    rotary_placeholder,
+    rotary_rules,
+    split_rules,
+)
 from ckpt_tool.suggest.plan.leftovers import Leftovers
 from ckpt_tool.suggest.plan.patterns import select
 from ckpt_tool.suggest.plan.plan import Plan
@@ -27,6 +34,8 @@ def write_rules(
     rules += split_rules(plan, renamed, names)
     before_joining = {renamed[origin]: channels for origin, channels in plan.reorders_before_joining.items()}
     rules += rotary_rules(plan.reorders | before_joining, names)
+    if plan.has_unplaced_rotary:
+        rules.append(rotary_placeholder())
     rules += concat_rules(plan, renamed, names)
     rules += repack_rules(plan, names)
     rules += _offsets(plan, names)

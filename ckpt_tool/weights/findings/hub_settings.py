@@ -14,6 +14,7 @@ _ADVICE = {
     "activation": "Give the model that activation.",
     "epsilon": "Set it with with_epsilon, or with_layer_norm_eps on a transformer.",
     "theta": "Set it with with_theta.",
+    "scaling": "Build it with init_with_frequency_scaling.",
     "rotary width": "Make the RotaryEncoding that wide, and apply it to the first channels of each head.",
 }
 
