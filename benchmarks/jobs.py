@@ -50,8 +50,10 @@ def copy(inputs: Inputs, source: Path) -> Words:
     return then_sync("cp", source, inputs.out("copy"))
 
 
-def _beside_copying(inputs: Inputs, turns: int, job: str, source: Path, flags: Words, times: float, mib: float) -> Row:
-    ours = ckpt("remap", source, *flags, "-o", inputs.out("bpk"))
+def _beside_copying(
+    inputs: Inputs, turns: int, job: str, source: Path, flags: Words, times: float, mib: float, out: str = "bpk"
+) -> Row:
+    ours = ckpt("remap", source, *flags, "-o", inputs.out(out))
     remap, copying = in_turns([ours, copy(inputs, source)], turns, inputs.reset)
     return job_row(job, remap, COPY, copying, times, mib)
 
@@ -62,6 +64,7 @@ def rename(inputs: Inputs, turns: int) -> Iterator[Row]:
 
 def upgrade(inputs: Inputs, turns: int) -> Iterator[Row]:
     yield _beside_copying(inputs, turns, ".mpk to .bpk", inputs.mpk(inputs.mib), (), 1.25, 100)
+    yield _beside_copying(inputs, turns, "rename in an .mpk", inputs.mpk(inputs.mib), RENAME, 1.25, 100, "mpk")
 
 
 def cast(inputs: Inputs, turns: int) -> Iterator[Row]:
