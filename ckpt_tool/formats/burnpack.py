@@ -14,6 +14,7 @@ Offsets count from the start of the data. Up to 0.20.0-pre.4 there were no zeros
 import json
 import struct
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Any
 
 import cbor2
@@ -30,7 +31,7 @@ from ckpt_tool.core.tensor import Cast, Store, Tensor
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats import cbor
 from ckpt_tool.formats.damage import cut_short, read_header, too_long
-from ckpt_tool.formats.entries import Table, read_metadata, read_table, require_text, table_tensors
+from ckpt_tool.formats.entries import Table, compactor, read_metadata, read_table, require_text, table_tensors
 from ckpt_tool.formats.header_limits import require_sparse_cbor
 from ckpt_tool.formats.layout import Layout, Piece, WriteRequest, length_of, require_as_planned, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
@@ -53,17 +54,7 @@ def recognises(head: bytes) -> bool:
 def read(store: Store) -> Checkpoint:
     """Read the header, and work out which of the two layouts the data has."""
     file = store.name
-    _, version, length = _PREAMBLE.unpack(read_header(store, 0, _PREAMBLE.size))
-    if version > 1:
-        raise foreign(file, f"this is burnpack version {version}, and ckpt reads version 1", "Upgrade ckpt-tool.")
-    if length > limits.HEADER_BYTES:
-        raise over_limit(file, "the size of the header", length, limits.HEADER_BYTES)
-    header = _parse(file, read_header(store, _PREAMBLE.size, length))
-    metadata = read_metadata(file, header.get("metadata", {}))
-    scalars = _read_scalars(file, header.get("scalars", {}))
-    table = read_table(file, header["tensors"], _dtype_of)
-    header_end = _PREAMBLE.size + length
-    base = _data_start(store, header_end, table, BurnVersion.parse(writer_of(metadata) or ""))
+    table, metadata, scalars, header_end, base = _read_header(store)
     tensors = _tensors(table, store, base)
     has_ids = any(tensor.param_id is not None for tensor in tensors.values())
     checkpoint = Checkpoint(
@@ -87,17 +78,34 @@ def read(store: Store) -> Checkpoint:
 
 def read_back(store: Store, layout: Layout) -> None:
     """Find every tensor where it was meant to be."""
-    require_as_planned(layout, store, read(store).tensors)
+    table, *_, base = _read_header(store)
+    require_as_planned(layout, table, base, store.size)
+
+
+def _read_header(store: Store) -> tuple[Table, dict[str, str], dict[str, Scalar], int, int]:
+    """The three sections, then where the header ends and where the data starts."""
+    file = store.name
+    _, version, length = _PREAMBLE.unpack(read_header(store, 0, _PREAMBLE.size))
+    if version > 1:
+        raise foreign(file, f"this is burnpack version {version}, and ckpt reads version 1", "Upgrade ckpt-tool.")
+    if length > limits.HEADER_BYTES:
+        raise over_limit(file, "the size of the header", length, limits.HEADER_BYTES)
+    header = _parse(file, read_header(store, _PREAMBLE.size, length))
+    metadata = read_metadata(file, header.get("metadata", {}))
+    scalars = _read_scalars(file, header.get("scalars", {}))
+    table = read_table(file, header["tensors"], _dtype_of)
+    header_end = _PREAMBLE.size + length
+    base = _data_start(store, header_end, table, BurnVersion.parse(writer_of(metadata) or ""))
+    return table, metadata, scalars, header_end, base
 
 
 def _tensors(table: Table, store: Store, base: int) -> dict[str, Tensor]:
-    ids = [entry[5].get("param_id") for entry in table.entries]
-    tensors = table_tensors(table, store, base, ids)
-    for (_, _, name, _, dtype, descriptor), param_id in zip(table.entries, ids, strict=True):
+    tensors = table_tensors(table, store, base, has_ids=True)
+    for _, _, name, _, dtype, spelling, param_id in table.entries:
         if param_id is not None and not (type(param_id) is int and 0 <= param_id < 2**64):
             raise corrupt(store.name, f"the id of {name} is not a 64-bit number", [name])
         if dtype is DType.QFLOAT:
-            scheme = _plain_scheme(store.name, name, descriptor["dtype"]["QFloat"])
+            scheme = _plain_scheme(store.name, name, spelling["QFloat"])
             tensors[name] = tensors[name]._replace(scheme=scheme)
     return tensors
 
@@ -109,7 +117,7 @@ def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, .
 def _parse(file: str, raw: bytes) -> dict[str, Any]:
     require_sparse_cbor(file, raw)
     try:
-        header = cbor.decode(raw)
+        header = cbor.decode(raw, compactor())
     except cbor.TooDeep:
         raise over_limit(file, "the nesting of the header", None, limits.NESTING) from None
     except ValueError as error:
@@ -192,7 +200,7 @@ def _header_incompatibilities(table: Table, header_end: int, base: int) -> list[
         found.append(UNALIGNED)
     elif base != header_end and table.data_size:
         found.append(PADDED)
-    bools = {name: entry["dtype"] != "Bool" for _, _, name, _, dtype, entry in table.entries if dtype.kind == "bool"}
+    bools = {name: spelling != "Bool" for _, _, name, _, dtype, spelling, _ in table.entries if dtype.kind == "bool"}
     return [*found, *bool_incompatibilities(bools)]
 
 
@@ -201,22 +209,27 @@ def lay_out(checkpoint: Checkpoint, request: WriteRequest) -> Layout:
     burn = request.burn
     require_writable(checkpoint, "burnpack", {*_SPELLING_OF, *BY_BOOL_STORE.values(), DType.QFLOAT})
     aligned = burn in ALIGNED_BURNPACK
-    descriptors: dict[str, dict[str, Any]] = {}
-    pieces, end = [], 0
+    pieces: list[Piece] = []
+    end = 0
     for name, tensor in checkpoint.tensors.items():
         if tensor.dtype is DType.BOOL_U32 and burn not in BOOL_STORES:
             tensor = tensor._replace(dtype=DType.BOOL, data=Cast(tensor))
-        start = _aligned(end) if aligned else end
-        end = start + length_of(tensor)
-        descriptors[name] = {"dtype": _spelling(tensor, burn), "shape": tensor.shape, "data_offsets": (start, end)}
-        if tensor.param_id is not None:
-            descriptors[name]["param_id"] = tensor.param_id
-        pieces.append((name, tensor, start, end - start))
-    header = _encode_header(descriptors, _metadata(checkpoint, burn), checkpoint.scalars)
+        pieces.append(Piece(name, tensor, _aligned(end) if aligned else end, length_of(tensor)))
+        end = pieces[-1].offset + pieces[-1].length
+    header = _encode_header(pieces, _metadata(checkpoint, burn), checkpoint.scalars, burn)
     head = _PREAMBLE.pack(_MAGIC, 1, len(header)) + header
     base = _aligned(len(head)) if aligned else len(head)
-    placed = [Piece(name, tensor, base + start, length) for name, tensor, start, length in pieces]
-    return Layout("burnpack", head, placed, base + end)
+    for index, (name, tensor, start, length) in enumerate(pieces):
+        pieces[index] = Piece(name, tensor, base + start, length)
+    return Layout("burnpack", head, pieces, base + end)
+
+
+def _descriptor(piece: Piece, burn: BurnVersion) -> dict[str, Any]:
+    _, tensor, start, length = piece
+    descriptor = {"dtype": _spelling(tensor, burn), "shape": tensor.shape, "data_offsets": (start, start + length)}
+    if tensor.param_id is not None:
+        descriptor["param_id"] = tensor.param_id
+    return descriptor
 
 
 def _spelling(tensor: Tensor, burn: BurnVersion) -> Any:
@@ -234,18 +247,30 @@ def _metadata(checkpoint: Checkpoint, burn: BurnVersion) -> dict[str, str]:
     return metadata
 
 
-def _encode_header(descriptors: Mapping[str, Any], metadata: Mapping[str, str], scalars: Mapping[str, Scalar]) -> bytes:
+def _encode_header(
+    pieces: list[Piece], metadata: Mapping[str, str], scalars: Mapping[str, Scalar], burn: BurnVersion
+) -> bytes:
     """As Burn's encoder does it: maps sorted by name, and each float as narrow as it can be without loss."""
 
-    def narrowest(encoder: cbor2.CBOREncoder, number: _Narrow) -> None:
-        encoder.write(cbor2.dumps(number.value, canonical=True))
+    def encode_late(encoder: cbor2.CBOREncoder, late: _Late) -> None:
+        if isinstance(late.value, Piece):
+            encoder.encode(_descriptor(late.value, burn))
+        else:
+            encoder.write(cbor2.dumps(late.value, canonical=True))
 
-    tagged = {name: {tag: _Narrow(value)} for name, (tag, value) in scalars.items()}
-    sections = {"tensors": descriptors, "metadata": metadata, "scalars": tagged}
-    header = {key: dict(sorted(section.items())) for key, section in sections.items() if section or key == "tensors"}
-    return cbor2.dumps(header, default=narrowest)
+    tensors = {piece.name: _Late(piece) for piece in sorted(pieces, key=attrgetter("name"))}
+    header: dict[str, Any] = {"tensors": tensors}
+    if metadata:
+        header["metadata"] = dict(sorted(metadata.items()))
+    if scalars:
+        header["scalars"] = {name: {tag: _Late(value)} for name, (tag, value) in sorted(scalars.items())}
+    return cbor2.dumps(header, default=encode_late)
 
 
-class _Narrow:
-    def __init__(self, value: float) -> None:
+class _Late:
+    """What cbor2 hands back when it gets there: a number to narrow, or a tensor whose descriptor need not be kept."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Piece | float) -> None:
         self.value = value

@@ -1,5 +1,6 @@
 """Decode CBOR that has no tags and no key twice, which is all that Burn writes."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import cbor2
@@ -20,11 +21,11 @@ class TooDeep(Exception):
     """The nesting is over the limit."""
 
 
-def decode(raw: bytes) -> Any:
-    """Raises `TooDeep`, or a `ValueError` that says what else is wrong."""
+def decode(raw: bytes, compact: Callable[..., Any] | None = None) -> Any:
+    """Raises `TooDeep`, or a `ValueError` that says what else is wrong. `compact` may be given each map to replace."""
     try:
         if IS_STRICT:
-            return _decode_strictly(raw)
+            return _decode_strictly(raw, compact)
         _walk(raw)
         return cbor2.loads(raw)
     except cbor2.CBORDecodeError as error:
@@ -32,11 +33,12 @@ def decode(raw: bytes) -> Any:
         raise ValueError(error.__cause__ or error) from None
 
 
-def _decode_strictly(raw: bytes) -> Any:
+def _decode_strictly(raw: bytes, compact: Callable[..., Any] | None) -> Any:
     return cbor2.loads(
         raw,
         semantic_decoders=dict.fromkeys(_TAGS, _refuse_tag),
         tag_hook=_refuse_tag,
+        object_hook=compact,
         max_depth=limits.NESTING,
         allow_duplicate_keys=False,
         strict_hashable_types=True,

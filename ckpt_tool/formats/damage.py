@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import VerdictError, corrupt
 from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.core.wording import printable, some
 
@@ -52,4 +53,9 @@ def read_header(store: Store, offset: int, length: int) -> bytes:
     """Read a part of a header. Where the header ends is not where the file should."""
     if offset + length > store.size:
         raise BrokenOffError(store, "in its header")
-    return store.read(offset, length)
+    header = store.read(offset, length)
+    if length > MIB:  # parsing it will be the peak of memory: 20 MiB less, when 100,000 tensors are read back
+        from ckpt_tool.storage.system import release_free_memory
+
+        release_free_memory()
+    return header

@@ -7,9 +7,10 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code
-from ckpt_tool.core.tensor import Span, Store, Tensor
+from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
+from ckpt_tool.formats.entries import Table
 
 
 class WriteRequest(NamedTuple):
@@ -71,12 +72,17 @@ def require_writable(checkpoint: Checkpoint, format: str, dtypes: Container[DTyp
     raise VerdictError(message, hint=hint, code=Code.UNREADABLE_BY_BURN, names=names)
 
 
-def require_as_planned(layout: Layout, store: Store, found: Mapping[str, Tensor]) -> None:
-    """Insist that the tensors read back from `store` have the names, shapes and places that were planned."""
+def require_as_planned(layout: Layout, table: Table, base: int, size: int) -> None:
+    """Insist that a file of `size` bytes, with this table and its data at `base`, is the one that was planned."""
     if layout.size == len(layout.head):  # with no data, a reader cannot tell where it would have started
         return
-    planned = {piece.name: (piece.tensor.shape, Span(store, piece.offset, piece.length)) for piece in layout.pieces}
-    if planned != {name: (tensor.shape, tensor.data) for name, tensor in found.items()}:
+    planned = {piece.name: piece for piece in layout.pieces}
+    is_whole = size == layout.size and len(table.entries) == len(planned)
+    for start, end, name, shape, *_ in table.entries:
+        piece = planned.get(name)
+        if piece is None or (piece.tensor.shape, piece.offset, piece.length) != (shape, base + start, end - start):
+            is_whole = False
+    if not is_whole:
         raise CkptError("it does not hold the tensors that were planned")
 
 

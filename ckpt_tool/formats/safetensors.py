@@ -20,12 +20,13 @@ from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.formats.damage import StrayBytesError, cut_short, read_header, too_long
-from ckpt_tool.formats.entries import read_metadata, read_table, table_tensors
+from ckpt_tool.formats.entries import Table, compactor, read_metadata, read_table, table_tensors
 from ckpt_tool.formats.header_limits import require_sparse_json
 from ckpt_tool.formats.layout import Layout, Piece, WriteRequest, length_of, require_as_planned, require_writable
 from ckpt_tool.formats.metadata import convention_of, metadata_to_write, writer_of
 
 HEADER_BYTES = 100_000_000  # the format's own limit
+_DESCRIPTORS_AT_ONCE = 1000
 _METADATA = "__metadata__"
 # The library writes tensors in this order, widest first, which keeps each one aligned.
 _WRITING_ORDER = (
@@ -51,14 +52,7 @@ def recognises(head: bytes) -> bool:
 
 def read(store: Store) -> Checkpoint:
     """Read the header, and hold it against the size of the file."""
-    length = int.from_bytes(read_header(store, 0, 8), "little")
-    if length > HEADER_BYTES:
-        raise over_limit(store.name, "the size of the header", length, HEADER_BYTES)
-    header = _parse(store.name, read_header(store, 8, length))
-    given = header.pop(_METADATA, None)
-    metadata = {} if given is None else read_metadata(store.name, given)
-    table = read_table(store.name, header, _DTYPES.get)
-    base = 8 + length
+    table, metadata, base = _read_header(store)
     expected = base + table.data_size
     if store.size < expected:
         raise cut_short(store, expected, table.names_past(store.size - base))
@@ -77,6 +71,18 @@ def read(store: Store) -> Checkpoint:
     if table.has_gaps:
         raise StrayBytesError(checkpoint, "some of its bytes belong to no tensor, which safetensors forbids")
     return checkpoint
+
+
+def _read_header(store: Store) -> tuple[Table, dict[str, str], int]:
+    """The tensors, the metadata, and where the data starts."""
+    length = int.from_bytes(read_header(store, 0, 8), "little")
+    if length > HEADER_BYTES:
+        raise over_limit(store.name, "the size of the header", length, HEADER_BYTES)
+    header = _parse(store.name, read_header(store, 8, length))
+    given = header.pop(_METADATA, None)
+    metadata = {} if given is None else read_metadata(store.name, given)
+    table = read_table(store.name, header, _DTYPES.get)
+    return table, metadata, 8 + length
 
 
 def incompatibilities(tensors: Mapping[str, Tensor]) -> tuple[Incompatibility, ...]:
@@ -98,7 +104,7 @@ def _parse(file: str, raw: bytes) -> dict[str, Any]:
         return content
 
     try:
-        header = json.loads(raw.decode())
+        header = json.loads(raw.decode(), object_hook=compactor())
         if not isinstance(header, dict):
             raise ValueError("it is not an object")
         names = len(header) - 1 if _METADATA in header else len(header)
@@ -117,20 +123,34 @@ def lay_out(checkpoint: Checkpoint, request: WriteRequest) -> Layout:
     if _METADATA in checkpoint.tensors:
         message = f"safetensors keeps the name {_METADATA} for itself"
         raise VerdictError(message, hint="Rename that tensor.", code=Code.KEY_COLLISION, names=[_METADATA])
-    stored = {name: _STAND_INS.get(tensor.dtype, tensor.dtype) for name, tensor in checkpoint.tensors.items()}
-    metadata = metadata_to_write(checkpoint, "safetensors")
-    header: dict[str, Any] = {_METADATA: metadata} if metadata else {}
-    pieces, end = [], 0
-    for name in sorted(stored, key=lambda name: (_RANK[stored[name]], name)):
-        tensor = checkpoint.tensors[name]
-        start, end = end, end + length_of(tensor)
-        header[name] = {"dtype": stored[name].label, "shape": tensor.shape, "data_offsets": (start, end)}
-        pieces.append((name, tensor, start, end - start))
-    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    pieces: list[Piece] = []
+    end = 0
+    for name in sorted(checkpoint.tensors, key=lambda name: (_RANK[_stored_dtype(checkpoint.tensors[name])], name)):
+        pieces.append(Piece(name, checkpoint.tensors[name], end, length_of(checkpoint.tensors[name])))
+        end += pieces[-1].length
+    text = _encode_header(pieces, metadata_to_write(checkpoint, "safetensors"))
     text += b" " * (-len(text) % 8)
     head = len(text).to_bytes(8, "little") + text
-    placed = [Piece(name, tensor, len(head) + start, length) for name, tensor, start, length in pieces]
-    return Layout("safetensors", head, placed, len(head) + end, _losses(checkpoint))
+    for index, (name, tensor, start, length) in enumerate(pieces):
+        pieces[index] = Piece(name, tensor, len(head) + start, length)
+    return Layout("safetensors", head, pieces, len(head) + end, _losses(checkpoint))
+
+
+def _stored_dtype(tensor: Tensor) -> DType:
+    return _STAND_INS.get(tensor.dtype, tensor.dtype)
+
+
+def _encode_header(pieces: list[Piece], metadata: Mapping[str, str]) -> bytes:
+    """Some descriptors at a time: 100,000 of them as maps would take 40 MiB."""
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    members = [encode({_METADATA: metadata})[1:-1].encode()] if metadata else []
+    for first in range(0, len(pieces), _DESCRIPTORS_AT_ONCE):
+        descriptors = {
+            name: {"dtype": _stored_dtype(tensor).label, "shape": tensor.shape, "data_offsets": (start, start + length)}
+            for name, tensor, start, length in pieces[first : first + _DESCRIPTORS_AT_ONCE]
+        }
+        members.append(encode(descriptors)[1:-1].encode())
+    return b"{" + b",".join(members) + b"}"
 
 
 def _losses(checkpoint: Checkpoint) -> tuple[str, ...]:
@@ -150,7 +170,7 @@ def _losses(checkpoint: Checkpoint) -> tuple[str, ...]:
 
 def read_back(store: Store, layout: Layout) -> None:
     """Find every tensor where it was meant to be, and have the reference library agree."""
-    require_as_planned(layout, store, read(store).tensors)
+    _require_own_reading(store, layout)
     from safetensors import SafetensorError, safe_open
 
     try:
@@ -158,3 +178,8 @@ def read_back(store: Store, layout: Layout) -> None:
             pass
     except SafetensorError as error:
         raise corrupt(store.name, f"the safetensors library refuses it: {error}") from None
+
+
+def _require_own_reading(store: Store, layout: Layout) -> None:
+    table, _, base = _read_header(store)
+    require_as_planned(layout, table, base, store.size)

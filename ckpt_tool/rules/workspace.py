@@ -17,6 +17,8 @@ _SCANS_BEFORE_INDEXING = 12
 """Building the index costs about as much as this many passes over the names, and takes memory."""
 
 
+_Position = int | tuple[int, ...]
+"""A tensor's place in the model's order. Several results of one source add their own number to it."""
 _History = tuple[tuple[str, ...], frozenset[str]]
 """An origin's labels and verbs."""
 
@@ -42,10 +44,11 @@ class Workspace:
         self.searches_for_near_names = 0
         self._origins: dict[str, Origin] = {}
         """Of the tensors that rules have touched."""
-        self._positions: dict[str, tuple[int, ...]] = {name: (place,) for place, name in enumerate(self.tensors)}
-        """Sort keys. Results take the key of their first source, and several make it longer."""
+        self._positions: dict[str, _Position] = {name: place for place, name in enumerate(self.tensors)}
+        """Results take the position of their first source."""
         self._next_position = len(self.tensors)
         self._is_in_order = True
+        self._has_shared_positions = False
         self._index: NameIndex | None = None
         self._scans = 0
 
@@ -65,7 +68,7 @@ class Workspace:
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """Some of the names, in the model's order."""
-        return sorted(names, key=self._positions.__getitem__)
+        return sorted(names, key=self._sort_key if self._has_shared_positions else self._positions.__getitem__)
 
     def candidates(self, patterns: Sequence[Pattern]) -> Collection[str]:
         """The names that may match, in order."""
@@ -129,15 +132,22 @@ class Workspace:
             if not change.results:
                 self.dropped.update({name: change.label for name in origin.sources if name not in self.borrowed})
             for number, (name, tensor) in enumerate(change.results):
-                self._positions[name] = position if len(change.results) == 1 else (*position, number)
+                self._positions[name] = position
+                if len(change.results) > 1:
+                    self._positions[name] = (*self._sort_key(name), number)
+                    self._has_shared_positions = True
                 if name not in untouched:
                     self._add(name, tensor, origin)
         if changes:
             self._is_in_order = False
 
+    def _sort_key(self, name: str) -> tuple[int, ...]:
+        position = self._positions[name]
+        return position if isinstance(position, tuple) else (position,)
+
     def _sorted(self, groups: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
         last = (self._next_position,)
-        return sorted(groups, key=lambda names: self._positions[names[0]] if names else last)
+        return sorted(groups, key=lambda names: self._sort_key(names[0]) if names else last)
 
     def _only_borrows(self, change: Change) -> bool:
         return bool(change.sources) and all(map(self.is_borrowed, change.sources))
@@ -166,11 +176,11 @@ class Workspace:
         recomputed = change.recomputes or any(origin.recomputed for origin in inputs)
         return Origin(self._original_names(change.sources), labels, transposed, recomputed, verbs)
 
-    def _position_after(self, change: Change) -> tuple[int, ...]:
+    def _position_after(self, change: Change) -> _Position:
         if change.sources:
             return self._positions[change.sources[0]]
         self._next_position += 1
-        return (self._next_position - 1,)
+        return self._next_position - 1
 
     def _add(self, name: str, tensor: Tensor, origin: Origin) -> None:
         self.tensors[name] = tensor

@@ -106,6 +106,12 @@ def reserve(descriptor: int, size: int) -> None:
         allocate(descriptor, _FALLOC_FL_KEEP_SIZE, c_int64(0), c_int64(size))
 
 
+def release_free_memory() -> None:
+    """glibc keeps freed memory for its own next use, but Python's small objects come from elsewhere."""
+    if trim := _linux_call("malloc_trim"):
+        trim(0)
+
+
 def kernel_copy(source: int, offset: int, target: int, length: int) -> int:
     """Append up to `length` bytes without their passing through this process. 0 says to read and write instead."""
     copy = getattr(os, "copy_file_range", None)
