@@ -28,6 +28,8 @@ class CrateRelease(NamedTuple):
     """The releases of other series in the same workspace."""
     has_backend_generics: bool | None = None
     """Whether the crate's modules are written as `Net<B: Backend>`, which is a clue where there is no version."""
+    features: tuple[str, ...] = ()
+    """The features of Burn that the dependency's entry turns on."""
 
 
 class Caveat(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ckpt_tool.burn import releases
+from ckpt_tool.burn.files.records import with_features
 from ckpt_tool.burn.loaders import loader_of
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.crate_release import Caveat
@@ -70,6 +71,8 @@ def _refused_configs(inputs: Inputs) -> list[Finding]:
 def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:
     unused = [*result.comparison.unused, *result.comparison.skipped, *result.unread] if result.comparison else []
     checkpoint = _with_incompatibilities_now(inputs)
+    if crate := inputs.release.of_crate:
+        checkpoint = with_features(checkpoint, crate.features)
     if inputs.target and not inputs.rule_sets and not has_errors(result.findings):
         constants = missing_constants(inputs.source, inputs.target, inputs.burn)
         checkpoint = checkpoint._replace(incompatibilities=(*checkpoint.incompatibilities, *constants))

@@ -17,6 +17,7 @@ from tests.recorded.fixtures import TORCH
 from tests.rust.crates import crate
 
 IMPORT = "burn_import::pytorch"
+COMPAT = '"record-backward-compat"'
 
 
 def model(folder, burn, fields, items=""):
@@ -126,6 +127,15 @@ def test_a_record_without_its_marker_field_is_refused(tmp_path):
     del record["_b"]
     path.write_text(json.dumps(record))
     assert errors(ckpt_tool.check(path, burn="0.18")) == {"unreadable-by-burn"}
+
+
+@pytest.mark.parametrize(
+    ("burn", "features", "loads"), [("0.16", "", False), ("0.16", COMPAT, True), ("0.17", COMPAT, False)]
+)
+def test_a_feature_lets_0_14_to_0_16_read_the_records_of_0_13(tmp_path, burn, features, loads):
+    crate(tmp_path, "", burn=f'{{ version = "{burn}", features = [{features}] }}')
+    path = old_records.write_case({"writer": 13, "model": "dense", "recorder": "json", "precision": "full"}, tmp_path)
+    assert ckpt_tool.check(path).ok == loads
 
 
 @pytest.mark.parametrize(("gib", "burn", "is_over"), [(104, "0.22", True), (496, "0.23", False), (504, "0.23", True)])

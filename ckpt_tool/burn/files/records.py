@@ -1,21 +1,35 @@
 """Which of the releases that have recorders cannot read a record."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from ckpt_tool.burn import releases
+from ckpt_tool.burn import recorders, releases
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.version import BurnVersion
 
 _BEFORE_FLEX32 = {DType.F64, DType.F32}
 """The dtypes that come before Flex32 in Burn's enum, and so kept their numbers when it was added."""
+_BACKWARD_COMPAT = "record-backward-compat"
+_NUMBER_LISTS = Incompatibility(
+    f"its tensors are laid out as up to Burn 0.13; 0.14 to 0.16 read that only with {_BACKWARD_COMPAT}",
+    since=releases.TENSOR_BYTES.since,
+    before=releases.RECORDERS.before,
+)
+
+
+def with_features(checkpoint: Checkpoint, features: Collection[str]) -> Checkpoint:
+    """The file as a build of Burn with these cargo features sees it. Bincode cannot try a second layout."""
+    if _BACKWARD_COMPAT not in features or str(checkpoint.format).startswith("bincode"):
+        return checkpoint
+    later = _NUMBER_LISTS._replace(since=recorders.NUMBER_LISTS.before)
+    found = [later if fault == _NUMBER_LISTS else fault for fault in checkpoint.incompatibilities]
+    return checkpoint._replace(incompatibilities=tuple(found))
 
 
 def incompatibilities(record: Checkpoint, *, has_number_lists: bool, has_marker: bool) -> Iterator[Incompatibility]:
     """`has_number_lists` is set if its tensors are not stored as bytes. `has_marker` says that it has `_b`."""
     if has_number_lists:
-        reason = "its tensors are laid out as up to Burn 0.13; 0.14 to 0.16 read that only with record-backward-compat"
-        yield Incompatibility(reason, since=releases.TENSOR_BYTES.since, before=releases.RECORDERS.before)
+        yield _NUMBER_LISTS
     elif record.tensors:
         yield Incompatibility("its tensors are laid out as from Burn 0.14 on", before=releases.TENSOR_BYTES.since)
     if not has_marker:

@@ -41,7 +41,8 @@ def release_of(packages: Iterable[Package]) -> CrateRelease | None:
     first, *others = found.values()
     versions = {release.version for release in others if release.version}
     rivals = {version for version in versions if first.version is None or version.series != first.version.series}
-    return first._replace(place=_place(users[0]), of_other_members=tuple(sorted(rivals)))
+    features = _burn_dependency(users[0]).features
+    return first._replace(place=_place(users[0]), of_other_members=tuple(sorted(rivals)), features=features)
 
 
 def _burn_dependency(package: Package) -> Dependency:
