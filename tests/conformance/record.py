@@ -6,7 +6,15 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.conformance import config_cases, load_cases, nn_source, old_load_cases, old_record_cases, regex_cases
+from tests.conformance import (
+    config_cases,
+    load_cases,
+    nn_source,
+    old_load_cases,
+    old_record_cases,
+    program_cases,
+    regex_cases,
+)
 from tests.conformance.referee import Burn
 from tests.recorded import old_loads
 from tests.recorded.fixtures import BURN, RUNS, fingerprints, recorded, small_models
@@ -127,6 +135,7 @@ def main():
         answers_of_old_series(burns, Path(stack.enter_context(tempfile.TemporaryDirectory())))
         for name, entries in changes_in_23(stack.enter_context(Burn("0.23"))).items():
             keep(name, entries)
+    keep("programs", program_cases.answers())
     keep("declarations", nn_source.history())
 
 

@@ -25,10 +25,9 @@ def is_used(session: Session, root: TypeDef) -> bool:
         owner = session.types.subject(function.owner).head if function.owner else None
         return function in constructors or owner is root or owner in configs
 
+    # A training config holds the model's, and may be all that the program names.
+    others = [definition for definition in session.project.own_types() if "Module" not in definition.derives]
+    names |= {holder.name for holder in others if names_it(holder.node)}
     functions = functions_near(session, root)
     outside = (function for function in functions if not (function.scope.crate.is_example or is_its_own(function)))
-    if any(names_it(function.node) and not is_dead(session, function, functions) for function in outside):
-        return True
-    # A training config holds the model's, and is all that the program names.
-    holders = (definition for definition in session.project.own_types() if definition not in (root, *configs))
-    return any("Module" not in holder.derives and names_it(holder.node) for holder in holders)
+    return any(names_it(function.node) and not is_dead(session, function, functions) for function in outside)
