@@ -42,11 +42,12 @@ def _draw_listing(report: TraceListing, page: Page) -> None:
     page.line((trace.location, "bold"), (f"  {trace.framework} trace, {_summary(trace)}", "dim"))
     page.blank()
     rows: list[list[Cell]] = []
+    as_tree = not page.everything and len(report.shown) == len(trace.calls)
     for position in report.shown:
         call = trace.calls[position]
         outputs = "did not return" if call.outputs is None else _shapes(call.outputs, trace, page)
         shapes = f"{_shapes(call.inputs, trace, page)} → {outputs}".strip()
-        row: list[Cell] = [call.name, (shapes, "cyan")]
+        row: list[Cell] = [_indented(position, trace) if as_tree else call.name, (shapes, "cyan")]
         if page.everything:
             row += [(call.type, "dim"), (str(call.place or ""), "dim")]
         if report.stats is not None and call.outputs:
@@ -54,6 +55,13 @@ def _draw_listing(report: TraceListing, page: Page) -> None:
         rows.append(row)
     page.rows(rows, _MOST_CALLS)
     page.notes(report.notes)
+
+
+def _indented(position: int, trace: Trace) -> str:
+    """A call's name below its caller's."""
+    call, callers = trace.calls[position], trace.ancestors(position)
+    prefix = f"{trace.calls[callers[0]].module}." if callers else ""
+    return "  " * len(callers) + call.name.removeprefix(prefix)
 
 
 def _shapes(values: tuple[Value, ...], trace: Trace, page: Page) -> str:

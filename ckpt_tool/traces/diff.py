@@ -1,6 +1,6 @@
 """Compare two traces, and report the first point at which they part."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from ckpt_tool.traces.comparing.points import Measurer, Point
 from ckpt_tool.traces.comparing.weights import WeightMatch
 from ckpt_tool.traces.inspect import why_it_ends_early
 from ckpt_tool.traces.results import TraceDiff
-from ckpt_tool.traces.trace import Ending, Trace
+from ckpt_tool.traces.trace import Call, Ending, Trace
 from ckpt_tool.weights.options import VerdictOptions
 
 
@@ -35,7 +35,7 @@ def diff_traces(source: Trace, target: Trace, rule_sets: list[RuleSet], options:
         judged = judge(points, source, target, match.roundoff, options.rtol)
         report = TraceDiff(source=source, target=target, points=without_other_boundaries(judged, target))
         report.first_divergence = first_divergence(report.points, measurer, match)
-    report.unpaired = [target.calls[position] for position in target.layers() if position not in pairs]
+    report.unpaired = _unpaired_layers(target, pairs.keys())
     if report.first_divergence:
         report.findings.append(_outputs_differ(report.first_divergence))
         return report
@@ -54,6 +54,12 @@ def _renamed(source: Trace, rule_sets: list[RuleSet]) -> Mapping[str, str]:
     renames = tuple(rule for rule_set in rule_sets for rule in rule_set.rules if isinstance(rule, Rename | Regex))
     origins = apply_rules(stand_in, [RuleSet(renames)]).origins
     return {origin.sources[0].removesuffix(".call"): name.removesuffix(".call") for name, origin in origins.items()}
+
+
+def _unpaired_layers(target: Trace, paired: Iterable[int]) -> list[Call]:
+    """A layer that is merely called more often than its counterpart is not among them."""
+    known = {target.calls[position].weights for position in paired}
+    return [target.calls[position] for position in target.layers() if target.calls[position].weights not in known]
 
 
 def _is_ignored(point: Point, measurer: Measurer, patterns: PatternSet) -> bool:

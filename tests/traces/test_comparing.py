@@ -55,6 +55,11 @@ def test_another_batch_axis_is_no_divergence(agree):
     assert {point["layout"] for point in result["points"]} == {"transposed"}
 
 
+def test_another_batch_axis_and_reordered_channels_may_come_together_in_half_precision(agree):
+    halves = {"first": FIRST[:, ORDER].astype(np.float16), "second": SECOND[ORDER].astype(np.float16)}
+    assert agree(mlp(**halves), target_inputs=[X.swapaxes(0, 1).astype(np.float16)])["compared"] == 3
+
+
 def test_reordered_values_that_the_next_layer_does_not_expect_are_placed_at_its_input(differ):
     assert differ(mlp(lambda h: np.tanh(h)[..., ORDER]))[0] == ("fc2", "input", "order")
 

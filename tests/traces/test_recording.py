@@ -9,7 +9,7 @@ import ckpt_tool
 from ckpt_tool.traces.recording.spool import read_spool
 from tests.kit import FIXTURES, NET, run
 
-LEAVE = {"event": "leave", "outputs": []}
+LEAVE = {"event": "leave", "outputs": [["", "F32", [1], 0]]}
 
 
 def enter(receiver, kind, *weights, owner=()):
@@ -34,6 +34,7 @@ def test_a_module_learns_its_path_from_the_calls_around_it(tmp_path):
         *(enter("self.fc", "Linear", ("weight", 7, 200)), LEAVE),
         *(enter("self.act", "Gelu"), LEAVE),
         *(enter("", "MaxPool2d"), LEAVE),
+        *(enter("planner", "FftPlanner"), LEAVE | {"outputs": []}),  # no tensors, so no module
         *(LEAVE, LEAVE, LEAVE),
         *(enter("loss", "MseLoss"), LEAVE),
     )

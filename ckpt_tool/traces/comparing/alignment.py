@@ -15,6 +15,7 @@ _CLOSE = 0.05
 _SAME_WHEN_SORTED = 1e-5
 """Any two large samples of one distribution are alike once sorted, though never as alike as this."""
 _MOST_AXIS_ORDERS = 720
+_MOST_FITTING_ORDERS = 24
 _MOST_CHANNELS = 2**15
 _FEWEST_ROWS = 4
 """With fewer values than this to a channel, some other channel is always near."""
@@ -79,14 +80,15 @@ def _rearranged(source: Array, target: Array, is_float: bool) -> Iterator[tuple[
     if sorted_error >= _CLOSE:
         return  # no order can do better than that
     source, squeezed = source.squeeze(), target.squeeze()
-    for axes in islice(permutations(range(source.ndim)), 1, _MOST_AXIS_ORDERS):
-        if source.transpose(axes).shape == squeezed.shape:
-            yield Layout.TRANSPOSED, source.transpose(axes).reshape(target.shape), target
+    orders = map(source.transpose, islice(permutations(range(source.ndim)), _MOST_AXIS_ORDERS))
+    fitting = [values for values in orders if values.shape == squeezed.shape][:_MOST_FITTING_ORDERS]
+    for values in fitting:
+        yield Layout.TRANSPOSED, values.reshape(target.shape), target
     if not is_float:
         return  # the same ids in another order are another input
-    if source.shape == squeezed.shape:
-        for axis in reversed(range(source.ndim)):
-            if (channels := _nearest_channels(source, squeezed, axis)) is not None:
+    for values in fitting:
+        for axis in reversed(range(values.ndim)):
+            if (channels := _nearest_channels(values, squeezed, axis)) is not None:
                 yield Layout.REORDERED, channels.reshape(target.shape), target
     if sorted_error < _SAME_WHEN_SORTED:
         yield Layout.REORDERED, *in_order

@@ -89,8 +89,12 @@ class TraceBuilder:
         """End the innermost call. None means that it did not return."""
         position = self.under_way.pop()
         call = self.calls[position]
-        if outputs is not None:
-            self.calls[position] = call._replace(outputs=self._values(f"{position}.{call.name}.output", outputs))
+        if outputs is None:
+            return
+        values = self._values(f"{position}.{call.name}.output", outputs)
+        self.calls[position] = call._replace(outputs=values)
+        if not (call.inputs or values or call.weights) and position == len(self.calls) - 1:
+            self.calls.pop()  # it only has the name of a module's method, as `plan_fft_forward` has
 
     def _values(self, prefix: str, tensors: Iterable[Stored]) -> tuple[Value, ...]:
         values = []
