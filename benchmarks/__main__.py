@@ -30,6 +30,7 @@ GROUPS = {
     "burn-peer": jobs.burn_peer,
     "warm-build": jobs.warm_build,
     "workspace": workspace.check_in_workspace,
+    "trace": jobs.trace,
     "cold-build": jobs.cold_build,
     "growth-tensors": growth.by_tensors,
     "growth-crate": growth.by_crate,

@@ -153,6 +153,15 @@ def warm_build(inputs: Inputs, turns: int) -> Iterator[Row]:
     yield job_row("`check` MiniLM against its source", ours, "`cargo run`, warm", theirs, 0.1, None)
 
 
+def trace(inputs: Inputs, turns: int) -> Iterator[Row]:
+    peer, model, weights, _ = _minilm(inputs)
+    arguments: Words = ["--quiet", "--locked", "--target-dir", cargo.kept_target(), "--", "infer", weights]
+    traced = ckpt("trace", peer, "-o", inputs.folder / "trace.safetensors", "--", "run", *arguments)
+    plain = cargo.command("run", peer, cargo.kept_target(), "--", "infer", weights)
+    ours, theirs = in_turns([traced, plain], turns, model.touch)
+    yield job_row("`trace` MiniLM after an edit", ours, "`cargo run`, warm", theirs, 2.0, None)
+
+
 def cold_build(inputs: Inputs, _turns: int) -> Iterator[Row]:
     peer, _, weights, check = _minilm(inputs)
     run(check)

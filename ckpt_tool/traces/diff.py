@@ -131,10 +131,10 @@ def _lone_layers(report: TraceDiff) -> Iterator[str]:
 
 
 def _harmless(judged: list[Judged], target: Trace) -> Iterator[str]:
-    points = (entry.point for entry in judged if not entry.agrees and entry.point.is_main)
-    if point := next((point for point in points if point.counterpart.is_same_layer and point.layout), None):
+    points = (entry.point for entry in judged if not entry.agrees and entry.point.side == "output")
+    if point := next((point for point in points if point.is_main and point.counterpart.is_same_layer), None):
         name = target.calls[point.call].name
-        yield f"The {point.side} of {name} differs, but for this input that makes no difference further on."
+        yield f"The output of {name} differs, and what follows agrees again. Check that a later step makes up for it."
 
 
 def _precision(report: TraceDiff) -> Iterator[str]:

@@ -27,9 +27,13 @@ fn main() {
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["save", file] => MiniLmConfig::new().init(&device).save_file(file).unwrap(),
         ["load", file] => drop(MiniLmConfig::new().init(&device).try_load_file(file).unwrap()),
+        ["infer", file] => {
+            let model = MiniLmConfig::new().init(&device).load_file(file);
+            println!("{:?}", model.forward(Tensor::from_data([[101, 7592, 102]], &device)).dims());
+        }
         ["rename", source, out, words, layers] => {
             rename(source, out, words.parse().unwrap(), layers.parse().unwrap(), &device)
         }
-        _ => panic!("usage: save FILE | load FILE | rename SOURCE OUT WORDS LAYERS"),
+        _ => panic!("usage: save FILE | load FILE | infer FILE | rename SOURCE OUT WORDS LAYERS"),
     }
 }
