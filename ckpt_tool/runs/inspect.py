@@ -34,8 +34,8 @@ def inspect_run(run: Run, patterns: Sequence[str], request: Request) -> RunListi
     if patterns:
         result.chosen = inspect_weights(newest_model(run), patterns, request)
         gather(result, result.chosen.findings, result.chosen.notes)
-    elif request.rules.has_rules or request.against:
-        result.notes.append("The run is listed as it is. Rules and --against take effect on one of its files.")
+    elif request.rules.has_rules or request.against or request.extras:
+        result.notes.append("The run is listed as it is. Rules, --with and --against take effect on one of its files.")
     return result
 
 

@@ -91,6 +91,10 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
         from ckpt_tool.weights import records
 
         original = records.widen(stored)
+    if widen and request.extras:
+        from ckpt_tool.weights import records
+
+        request = request._replace(extras=tuple(records.widen(tensors_of(extra)) for extra in request.extras))
     original, rule_sets, applied, spares = _through_rules(original, request)
 
     target = None
@@ -102,7 +106,7 @@ def open_inputs(source: Weights, request: Request, *, widen: bool = False) -> In
         release = release_around(request.verdict, stored.location)
     burn = release.burn
     if widens:
-        applied = records.note_widening(stored, applied)
+        applied = records.note_widening(stored._replace(tensors={**original.tensors, **stored.tensors}), applied)
         target = target and records.widen(target)
         if not request.verdict.burn and burn not in releases.STORES:
             burn = releases.DEFAULT  # this is an upgrade, and the old crate is there only to name the tensors

@@ -19,6 +19,7 @@ def open_for_writing(source: Weights, request: Request, format: str) -> Inputs:
     """The inputs of a `remap` into this format, with the release that the new file is for."""
     is_record = format in LEGACY_FORMATS
     inputs = open_inputs(source, request, widen=not is_record)
+    inputs = _without_allowed_orphans(inputs)
     if format not in BINCODE_FORMATS:
         require_names(inputs.source)
     if is_record:
@@ -29,6 +30,19 @@ def open_for_writing(source: Weights, request: Request, format: str) -> Inputs:
     if not request.verdict.burn and why_no_loader(format, inputs.burn):
         return inputs._replace(burn=releases.DEFAULT)  # this is how one upgrades: the old crate describes the model
     return inputs
+
+
+def _without_allowed_orphans(inputs: Inputs) -> Inputs:
+    """Only a model's checkpoint has the ids that tell which of an optimizer's state belongs to no parameter."""
+    handler, model = inputs.request.state, inputs.target
+    if not (handler and model and model.role == "weights" and Code.ORPHANED_STATE in inputs.request.verdict.allow):
+        return inputs
+    if inputs.source.role != "optimizer" or all(tensor.param_id is None for tensor in model.tensors.values()):
+        return inputs
+    state, notes = handler.without_orphans(inputs.source, model)
+    origins = {name: inputs.applied.origins[name] for name in state.tensors}
+    checkpoint = state._replace(notes=(*state.notes, *notes))
+    return inputs._replace(applied=inputs.applied._replace(checkpoint=checkpoint, origins=origins))
 
 
 def program_loads(inputs: Inputs) -> tuple[Load, ...]:

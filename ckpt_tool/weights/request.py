@@ -54,6 +54,8 @@ class StateHandler(NamedTuple):
     """What `--values` shows of state, beyond NaN and infinity."""
     labels: Mapping[str, str]
     """Its tensors and scalars under their parameters' names."""
+    without_orphans: Callable[[Checkpoint, Checkpoint], tuple[Checkpoint, list[str]]]
+    """Gives the state less what belongs to no parameter of a model, and notes."""
 
 
 class Request(NamedTuple):

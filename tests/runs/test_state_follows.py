@@ -221,3 +221,6 @@ def test_state_of_no_parameter_is_left_out_if_that_is_allowed(remap, tmp_path):
     assert remap({"fc": OBLONG}, states={IDS[0]: adam(OBLONG), IDS[1]: adam(OBLONG)}, allow="orphaned-state").ok
     optimizer = open_checkpoint(str(tmp_path / "new/checkpoint/optim-1.bpk"))
     assert len({name.partition(".")[0] for name in (*optimizer.tensors, *optimizer.scalars)}) == 1
+    old, alone = tmp_path / "run/checkpoint", tmp_path / "alone.bpk"
+    assert ckpt_tool.remap(old / "optim-1.mpk", alone, against=old / "model-1.mpk", allow="orphaned-state").ok
+    assert open_checkpoint(str(alone)).tensors.keys() == optimizer.tensors.keys()

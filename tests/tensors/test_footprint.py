@@ -19,6 +19,7 @@ SCRIPT = """
 import json, re, sys
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.tensor import *
+from ckpt_tool.rules.tensors import combined, for_arithmetic, matrix_product, with_norms
 from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.tensors.stream import blocks
 
@@ -29,6 +30,9 @@ half = Tensor((n, n), DType.BF16, Span(store, 0, 2 * n * n))
 def drain(data, shape=(n, n), dtype=DType.F32):
     tensor = Tensor(shape, dtype, data)
     assert sum(map(len, blocks(tensor))) == tensor.nbytes
+
+def thin(*shape):
+    return Tensor(shape, DType.F32, Fill(1))
 
 def turned(tensor, *shape):
     return Tensor((n, n), DType.F32, Permute(tensor._replace(shape=shape or (n, n)), (1, 0)))
@@ -61,6 +65,11 @@ def run(tmp_path_factory):
         "drain(Concat((w,) * 3, 1), (n, 3 * n))",
         "drain(Slice(w, 1, 1, n), (n, n - 1))",
         "drain(Mean(half, 0, n), dtype=DType.BF16)",
+        "drain(Reorder(w._replace(shape=(n // 4, 4, n)), 1, (0, 2, 1, 3)))",
+        "drain(with_norms(w, Tensor((n,), DType.F32, Fill(1)), 1).data)",
+        "drain(combined(w, 'add', matrix_product(thin(n, 16), thin(16, n))).data)",
+        "drain(combined(for_arithmetic(w._replace(dtype=DType.F8_E4M3, data=Span(store, 0, n * n))), "
+        "'multiply', thin(47, 47), (128, 128)).data)",
         "drain(Strided(w.data, (n, 10), (n, 1)), (n, 10))",
         "from ckpt_tool.tensors.values import measure; measure({'w': w, 'h': half}, histogram=True)",
         "from ckpt_tool.tensors.values import count_non_finite; count_non_finite({'w': w, 'h': half})",

@@ -7,7 +7,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import ckpt_tool
-from tests.kit import codes, read_bpk, report, run, write_bpk, write_manifest
+from tests.kit import FIXTURES, codes, read_bpk, report, run, write_bpk, write_manifest
 
 TRAINED, FRESH = np.arange(4, dtype="<f4").reshape(2, 2), np.arange(10, 14, dtype="<f4").reshape(2, 2)
 
@@ -102,3 +102,12 @@ def test_every_way_in_takes_it(files, tmp_path, monkeypatch):
 def test_a_file_without_values_cannot_be_written_from(files):
     files(["fc"], ["head"])
     assert "no bytes" in run("remap", "old.bpk", "--with", "model.json", "-o", "out.bpk", exits=2).said
+
+
+def test_an_old_record_takes_it_and_is_widened_on_either_side(tmp_path):
+    record = FIXTURES / "burn/0.21/zoo-half.mpk"
+    write_bpk(tmp_path / "new.bpk", {"extra.weight": FRESH})
+    for source, extra in ((record, "new.bpk"), ("new.bpk", record)):
+        tensors = report("remap", source, "--with", extra, "-o", "out.bpk", "--force")["tensors"]
+        assert "extra.weight" in tensors and len(tensors) > 1
+        assert "F16" not in {entry["dtype"] for entry in tensors.values()}

@@ -7,14 +7,14 @@ from ckpt_tool.runs.optimizer.findings import judge_state
 from ckpt_tool.runs.optimizer.following import apply_to_optimizer
 from ckpt_tool.runs.optimizer.labels import labels_of, model_beside
 from ckpt_tool.runs.optimizer.moments import flushed_moments
-from ckpt_tool.runs.optimizer.state import states_by_id
+from ckpt_tool.runs.optimizer.state import states_by_id, without_orphans
 from ckpt_tool.weights.request import StateHandler
 
 
 def state_handler(state: Checkpoint, model: Checkpoint | None = None) -> StateHandler:
     """`model` names the parameters. Without one, that of the same epoch does, if it lies beside the file."""
     labels = labels_of(state, model or model_beside(state)) if state.role == "optimizer" else {}
-    return StateHandler(apply_to_optimizer, _judge, flushed_moments, labels)
+    return StateHandler(apply_to_optimizer, _judge, flushed_moments, labels, without_orphans)
 
 
 def _judge(state: Checkpoint, model: Checkpoint) -> tuple[list[Finding], list[str]]:
