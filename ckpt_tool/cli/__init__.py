@@ -1,5 +1,6 @@
 """Arguments to one command, and its result to an exit code. Every error ends here."""
 
+import atexit
 import gc
 import os
 import sys
@@ -23,9 +24,19 @@ def main() -> None:
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     _allow_many_open_files()
-    code = run(sys.argv[1:])
-    gc.freeze()  # nor is there a reason to collect on the way out
-    sys.exit(code)
+    codes: list[int] = []
+    atexit.register(_exit_at_once, codes)  # registered first, so it runs last
+    codes.append(run(sys.argv[1:]))
+    sys.exit(codes[0])
+
+
+def _exit_at_once(codes: list[int]) -> None:
+    """Threads have ended and files are closed by now. Taking every module apart would be a tenth of a short run."""
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if codes:
+            os._exit(codes[0])
 
 
 def _allow_many_open_files() -> None:
