@@ -48,6 +48,7 @@ def test_a_pull_request_that_breaks_released_weights_goes_red_at_its_line(files,
     assert report("check")["findings"] == []
 
     edit("src/lib.rs", "fc:", "head:")
+    edit("src/lib.rs", "self.fc", "self.head")
     assert "fc.weight" in annotation_at("src/lib.rs", "head: Linear,", "missing-tensor")
 
     run("diff", MANIFEST, "src", "--save-rules", "001-head.toml", exits=1)
