@@ -72,11 +72,14 @@ def parse_config(raw: bytes, file: str, section: str = "", language: Format = Fo
         text = decode_text(raw, file)
     except CkptError as error:
         raise VerdictError(error.message, hint=error.hint, place=error.place, code=Code.INVALID_CONFIG) from None
+    encoding = detect_encoding(raw)
+    if language is not Format.JSON and encoding != "utf-8-sig":
+        message, hint = f"this is {encoding[:6].upper()} text, which Rust does not read", "Save the file as UTF-8."
+        raise VerdictError(message, hint=hint, place=Place(file), code=Code.INVALID_CONFIG)
     if language is not Format.JSON:
         value = parse_toml(text, file) if language is Format.TOML else parse_yaml(text, file)
         return Document(file, value, section, format=language)
     value, flaws = parse(text, file)
-    encoding = detect_encoding(raw)
     if encoding != "utf-8-sig":
         flaws.insert(0, Flaw(f"text in {encoding[:6].upper()}", 1))
     elif raw.startswith(codecs.BOM_UTF8):

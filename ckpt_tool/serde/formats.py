@@ -2,7 +2,9 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from enum import StrEnum
+from itertools import takewhile
 from pathlib import PurePath
 from typing import Any
 
@@ -75,55 +77,93 @@ def parse_yaml(text: str, file: str) -> Json:
     """The file's one document, with lines. `!Variant value` becomes `{"Variant": value}`."""
     import yaml
 
+    # serde_yaml's parser is a translation of libyaml, so that one agrees with it best.
+    events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     try:
-        root = yaml.compose(text, yaml.BaseLoader)
+        return _YamlReader(events, file).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise _invalid(Format.YAML, error.problem, file, line) from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise _invalid(Format.YAML, "it has a character that YAML does not allow", file, None) from None
-    except RecursionError:
-        raise _too_deep(file) from None
-    return None if root is None else _YamlReader(file).value(root, 1)
+
+
+def _kind(event: Any) -> str:
+    return type(event).__name__.removesuffix("Event")
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
 
 
 class _YamlReader:
-    def __init__(self, file: str) -> None:
+    """Builds values from the parser's events. PyYAML's own builder has no limit on depth or on aliases."""
+
+    def __init__(self, events: Iterator[Any], file: str) -> None:
+        self._events = events
         self._file = file
         self._count = 0
+        self._anchors: dict[str, tuple[Json, int]] = {}
+        """Each with the number of values in it."""
 
-    def value(self, node: Any, depth: int) -> Json:
-        self._count += 1
-        if self._count > _MOST_YAML_VALUES:
-            raise over_limit(self._file, "the number of its values", None, _MOST_YAML_VALUES)
+    def document(self) -> Json:
+        documents: list[Json] = []
+        for event in self._events:
+            if _kind(event) == "DocumentStart" and documents:
+                raise _invalid(Format.YAML, "a config is one document, and here is a second", self._file, _line(event))
+            if _kind(event) == "DocumentStart":
+                documents.append(self._value(next(self._events), 1))
+        return documents[0] if documents else Object(1)
+
+    def _value(self, event: Any, depth: int) -> Json:
+        before = self._count
         if depth >= limits.NESTING:
             raise _too_deep(self._file)
-        content: Json
-        if node.id == "mapping":
-            content = self._object(node, depth)
-        elif node.id == "sequence":
-            content = List()
-            content.lines = [item.start_mark.line + 1 for item in node.value]
-            content += [self.value(item, depth + 1) for item in node.value]
-        else:
-            content = node.value if node.style else _yaml_scalar(node.value)
-        if not node.tag.startswith("!"):
-            return content
-        variant = node.tag[1:]
-        return variant if content is None else {variant: content}
+        if _kind(event) == "Alias":
+            if event.anchor not in self._anchors:
+                raise _invalid(Format.YAML, f"*{event.anchor} names nothing above it", self._file, _line(event))
+            value, size = self._anchors[event.anchor]
+            self._add(size)
+            return value
+        self._add(1)
+        value = self._content(event, depth)
+        if event.tag and event.tag.startswith("!") and event.tag != "!":
+            variant = event.tag[1:]
+            value = variant if value is None else {variant: value}
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._count - before
+        return value
 
-    def _object(self, node: Any, depth: int) -> Object:
-        made = Object(node.start_mark.line + 1)
-        for key_node, value_node in node.value:
-            line = key_node.start_mark.line + 1
-            if key_node.id != "scalar":
-                raise CkptError("a key that is a list or a section is not supported", place=Place(self._file, line))
-            key = key_node.value
+    def _add(self, values: int) -> None:
+        self._count += values
+        if self._count > _MOST_YAML_VALUES:
+            raise over_limit(self._file, "the number of its values", None, _MOST_YAML_VALUES)
+
+    def _content(self, event: Any, depth: int) -> Json:
+        if _kind(event) == "MappingStart":
+            return self._object(event, depth)
+        if _kind(event) == "SequenceStart":
+            items = List()
+            for item in self._until("SequenceEnd"):
+                items.lines.append(_line(item))
+                items.append(self._value(item, depth + 1))
+            return items
+        return event.value if event.style else _yaml_scalar(event.value)
+
+    def _object(self, start: Any, depth: int) -> Object:
+        made = Object(_line(start))
+        for event in self._until("MappingEnd"):
+            if _kind(event) != "Scalar":
+                raise CkptError("a key that is not plain text is not supported", place=Place(self._file, _line(event)))
+            key = event.value
             if key in made:
                 made.repeats.append(Repeat(key, made[key], made.lines[key]))
-            made[key] = self.value(value_node, depth + 1)
-            made.lines[key] = line
+            made[key] = self._value(next(self._events), depth + 1)
+            made.lines[key] = _line(event)
         return made
+
+    def _until(self, end: str) -> Iterator[Any]:
+        return takewhile(lambda event: _kind(event) != end, self._events)
 
 
 def _yaml_scalar(text: str) -> Json:

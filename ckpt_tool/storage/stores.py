@@ -5,9 +5,10 @@ import os
 import stat
 import threading
 
+from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError, from_os_error, truncated
 from ckpt_tool.core.finding import Place
-from ckpt_tool.core.tensor import Store
+from ckpt_tool.core.tensor import Span, Store, Strided
 from ckpt_tool.storage import watch
 from ckpt_tool.storage.locations import is_remote, require_inside, shown
 
@@ -25,6 +26,17 @@ def open_store(location: str) -> Store:
         message = "reading a URL needs libraries that are not installed"
         raise CkptError(message, hint=_INSTALL_HINT, place=Place(shown(location))) from None
     return open_remote(location)
+
+
+def remote_store_of(checkpoint: Checkpoint) -> Store | None:
+    """The open store of a checkpoint behind a URL. Its siblings come from the same commit."""
+    if not is_remote(checkpoint.location):
+        return None
+    for tensor in checkpoint.tensors.values():
+        span = tensor.data.span if isinstance(tensor.data, Strided) else tensor.data
+        if isinstance(span, Span):
+            return span.store
+    return None
 
 
 class LocalFile:

@@ -14,6 +14,7 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.model.request import FAIR_FIT, Fit, Pair
+from ckpt_tool.storage.stores import remote_store_of
 from ckpt_tool.weights.loading import keys_under, view_under, with_usable_regexes
 from ckpt_tool.weights.records import is_nameless
 from ckpt_tool.weights.request import Crate
@@ -27,6 +28,7 @@ class Fitter:
     def __init__(self, checkpoint: Checkpoint, crate: Crate, burn: BurnVersion) -> None:
         self.path = checkpoint.location
         self.loaded_path, self.format = crate.out or (checkpoint.location, checkpoint.format)
+        self.remote = remote_store_of(checkpoint)
         self.tensor_count = len(checkpoint.tensors)
         self._checkpoint = checkpoint
         self._forced = stand_in(crate.loader, self.format, burn) if crate.loader else None

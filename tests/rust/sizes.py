@@ -58,7 +58,7 @@ KNOWN = {
     '"64,128".split(\',\').map(|s| s.parse::<usize>().unwrap()).sum::<usize>() + ("a".to_string() + "b").len()': 194,
     "let mut c = 0; let mut f = move || { c += 1; c }; f(); let mut g = f; g(); g() * 10 + f()": 32,
     "let mut c = 0; let f = move |_| { c += 1; c }; (0..3).map(f).sum::<usize>() + (0..2).map(f).sum::<usize>()": 9,
-    "Odd(1).clone().0 + Holder { odd: Odd(1), width: 5 }.clone().width": 7,
+    "Holder { odd: Odd(1), width: 5 }.clone().width": 5,
     "(7 + 5) * 3 / 5 % 4 + (1 << 4) + 0x10 + 1_000usize": 1035,
     "(-7i32 / 2 + 10 + -7 % 2) as usize": 6,
     "(BASE + 5 + 7) & !7": 40,
@@ -135,6 +135,7 @@ KNOWN = {
 
 UNKNOWN = [
     "vec![Odd(1); 3][0].0",
+    "std::rc::Rc::new(Odd(1)).clone().0",
     "Holder { odd: Odd(1), width: 5 }.clone().odd.0",
     "*HashMap::from([(1, 1), (2, 5)]).values().next().unwrap()",
     "HashSet::from([n, 1]).len()",

@@ -236,7 +236,7 @@ def call_method(
     value = machine.plain(receiver)
     signatures = [(target, signature(frame.types, target.function)) for target in targets(frame, type_of(value), name)]
     methods = [target for target, declared in signatures if declared.is_method]
-    if methods:
+    if methods and (name != "clone" or any(is_inherent(target.function) for target in methods)):
         changes_it = any(declared.is_method and declared.parameters[0].borrows_mutably for _, declared in signatures)
 
         def with_receiver(wanted: Callable[[int], Type]) -> list[Value]:

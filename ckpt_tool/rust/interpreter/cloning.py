@@ -5,7 +5,7 @@ from ckpt_tool.rust.interpreter.derives import targets
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.functions import call
 from ckpt_tool.rust.interpreter.members import is_inherent
-from ckpt_tool.rust.interpreter.values import Items, Many, OneOf, Record, Value
+from ckpt_tool.rust.interpreter.values import Items, Many, Map, OneOf, Record, Value
 from ckpt_tool.rust.syntax import Node
 
 
@@ -18,6 +18,9 @@ def cloned(frame: Frame, node: Node, value: Value) -> Value:
         return Items(tuple(cloned(frame, node, item) for item in value.items), value.kind, value.effects)
     if isinstance(value, Many):
         return Many(cloned(frame, node, value.item), value.length, value.kind)
+    if isinstance(value, Map):
+        entries = {name: (key, cloned(frame, node, item)) for name, (key, item) in value.entries.items()}
+        return Map(value.type, entries)
     if isinstance(value, OneOf):
         return frame.machine.join([cloned(frame, node, option) for option in value.options], value.doubt)
     return _cloned_record(frame, node, value) if isinstance(value, Record) else value

@@ -39,20 +39,25 @@ def _split(candidate: Candidate, inputs: ProgramInputs, by_path: bool) -> list[C
             raise TooManyChoices
         current = waiting.pop(0)
         choice = _next_choice(current if by_path else current._replace(file=None))
-        answers = _answers(current, choice) if choice else _with_defaults(current, inputs)
+        if choice is None:
+            done += _with_and_without_defaults(current, inputs, by_path)
+            continue
+        answers = _answers(current, choice)
         waiting += answers
         if not answers:
             done.append(current)
-        elif _may_be_none_of_its_answers(current, choice):
+        elif current.questions and choice in current.questions.repeated:
             done.append(current._replace(is_fallback=True))
     return distinct(sorted(done, key=lambda found: found.is_fallback))
 
 
-def _may_be_none_of_its_answers(candidate: Candidate, choice: Choice | None) -> bool:
-    """The user may give other arguments than the defaults, and a question that is asked twice may get two answers."""
-    if choice is None:
-        return not candidate.defaults
-    return candidate.questions is not None and choice in candidate.questions.repeated
+def _with_and_without_defaults(candidate: Candidate, inputs: ProgramInputs, by_path: bool) -> list[Candidate]:
+    """The user may give other arguments than the defaults, so the open candidate stays as a fallback."""
+    tried = [part for found in _with_defaults(candidate, inputs) for part in _split(found, inputs, by_path)]
+    useful = [found for found in tried if not found.equals(candidate) or found.load != candidate.load]
+    if not useful:
+        return [candidate]
+    return useful if candidate.defaults else [*useful, candidate._replace(is_fallback=True)]
 
 
 def _with_defaults(candidate: Candidate, inputs: ProgramInputs) -> list[Candidate]:

@@ -87,7 +87,7 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
     """The model that `weights` is meant for. With none, the source's one model."""
     with reading(request.location):
         session = open_session(request.location, request.features, request.burn, request.module)
-        session.use(ProgramInputs(weights.path if weights else None, request.config))
+        session.use(_inputs(request, weights))
         builder = Builder(session, request, weights)
         selector = Selector(builder)
         built, notes = _select(builder, selector)
@@ -144,6 +144,12 @@ def program_loads(request: Request) -> list[ProgramLoad]:
     with_path = {place for place, path in found if path is not None}
     kept = [load for (place, path), load in found.items() if path is not None or place not in with_path]
     return sorted(kept, key=lambda load: load.load.place or Place("", 0))
+
+
+def _inputs(request: Request, weights: Weights | None) -> ProgramInputs:
+    if weights is None:
+        return ProgramInputs(config=request.config)
+    return ProgramInputs(weights.path, request.config, weights.remote)
 
 
 def _select(builder: Builder, selector: Selector) -> tuple[Built, list[str]]:

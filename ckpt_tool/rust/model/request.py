@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, TypeVar
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema
-from ckpt_tool.core.tensor import Shape
+from ckpt_tool.core.tensor import Shape, Store
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde.document import Document
 
@@ -51,6 +51,8 @@ class Weights(Protocol):
     loaded_path: str
     format: str | None
     """The last two are of the file that the program will load, which for `remap` is the new one."""
+    remote: Store | None
+    """Its store, if it is behind a URL."""
     tensor_count: int
 
     def fit(self, schema: Schema, load: Load | None) -> Fit: ...

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from ckpt_tool.burn.configs.problems import flaw_findings, problem_findings
-from ckpt_tool.core.errors import CkptError, from_os_error, over_limit
+from ckpt_tool.core.errors import CkptError, over_limit
 from ckpt_tool.core.finding import FieldEdit, Finding
 from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.schema import ReasonKind, UnknownReason
@@ -15,14 +15,15 @@ from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.derives import CONFIG_HINT
 from ckpt_tool.rust.interpreter.frame import Frame
-from ckpt_tool.rust.interpreter.inputs import DataFile
 from ckpt_tool.rust.interpreter.text import spelling
 from ckpt_tool.rust.interpreter.values import FileContent, Unknown
 from ckpt_tool.rust.serde.layout import is_untyped
+from ckpt_tool.rust.serde.locating import DataFile
 from ckpt_tool.serde import types
 from ckpt_tool.serde.document import CONFIG_BYTES, Document, parse_config
 from ckpt_tool.serde.formats import Format
 from ckpt_tool.serde.verdict import REFUSALS, Kind, Problem, judge
+from ckpt_tool.storage.stores import LocalFile
 
 T = TypeVar("T")
 
@@ -45,37 +46,27 @@ def cached(frame: Frame, key: tuple[object, ...], make: Callable[[], T]) -> T:
     return result
 
 
-def locate(frame: Frame, content: FileContent, usual_name: str | None = None) -> DataFile | None:
-    """The file on this machine that the running code is taken to read."""
-    frame.run.outside_influences += 1
-    return frame.run.inputs.locate(content, frame.run.project, frame.scope.crate, usual_name)
-
-
-def read_bytes(file: str, limit: int = CONFIG_BYTES) -> bytes:
+def read_bytes(source: DataFile, limit: int = CONFIG_BYTES) -> bytes:
     """The content of a file that `locate` has found."""
-    try:
-        with open(file, "rb") as stream:
-            raw = stream.read(limit + 1)
-    except OSError as error:
-        raise from_os_error(file, "read", error) from None
-    if len(raw) > limit:
-        raise over_limit(file, "the size of this file", None, limit)
-    return raw
+    store = source.remote or LocalFile(source.file)
+    if store.size > limit:
+        raise over_limit(source.file, "the size of this file", None, limit)
+    return store.read(0, store.size)
 
 
-def open_data(frame: Frame, file: str, language: Format) -> Document:
+def open_data(frame: Frame, source: DataFile, language: Format) -> Document:
     """The file, as this language's parser reads it."""
 
     def parse() -> Document:
-        raw = read_bytes(file, _LARGEST_YAML if language is Format.YAML else CONFIG_BYTES)
+        raw = read_bytes(source, _LARGEST_YAML if language is Format.YAML else CONFIG_BYTES)
         if language is not Format.JSON or len(raw) <= _LARGEST_WITH_LINES:
-            return parse_config(raw, file, language=language)
+            return parse_config(raw, source.file, language=language)
         try:
-            return Document(file, json.loads(raw), is_large=True)
+            return Document(source.file, json.loads(raw), is_large=True)
         except (ValueError, RecursionError):
             raise CkptError("this is not JSON") from None
 
-    return cached(frame, ("document", file, language), parse)
+    return cached(frame, ("document", source.file, language), parse)
 
 
 def not_at_hand(content: FileContent, kind: ReasonKind, of: Type = ANY, error: CkptError | None = None) -> Unknown:
@@ -98,6 +89,8 @@ def refusals_of(document: Document, of: types.Type, burn: BurnVersion) -> tuple[
         return ()
     problems = [problem for problem in judge(document.node, of) if _is_refusal(problem, document.format)]
     findings = [*flaw_findings(document), *problem_findings(problems, document.file, burn)]
+    if document.format is not Format.JSON:  # the advice is about `ckpt remap`, which writes only JSON
+        return tuple(found._replace(hint="Correct the file.", fix=None) for found in findings)
     return tuple(map(_with_plain_advice, findings))
 
 

@@ -12,7 +12,7 @@ from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.frame import Frame
-from ckpt_tool.rust.interpreter.inputs import DataFile, FileRead, Found, ProgramInputs, name_pattern
+from ckpt_tool.rust.interpreter.inputs import FileRead, Found, ProgramInputs
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import UNTYPED, derives, function, method
 from ckpt_tool.rust.interpreter.parts import part_of
@@ -20,8 +20,9 @@ from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.interpreter.text import PATH
 from ckpt_tool.rust.interpreter.values import FileContent, OneOf, Unknown, Untyped, Value, err, ok
 from ckpt_tool.rust.serde.describing import Describer
-from ckpt_tool.rust.serde.documents import cached, locate, not_at_hand, open_data, refusals_of
+from ckpt_tool.rust.serde.documents import cached, not_at_hand, open_data, refusals_of
 from ckpt_tool.rust.serde.layout import PARSER_CRATES, is_untyped
+from ckpt_tool.rust.serde.locating import DataFile, locate, name_pattern
 from ckpt_tool.rust.serde.reading import Reader
 from ckpt_tool.serde import types
 from ckpt_tool.serde.document import Document, parse_config
@@ -119,7 +120,7 @@ def _from_file(frame: Frame, content: FileContent, language: Format, of: Type, m
     if found is None:
         return _may_fail(not_at_hand(content, kind, of))
     try:
-        document = open_data(frame, found.file, language)
+        document = open_data(frame, found, language)
     except CkptError as error:
         if isinstance(error, VerdictError) and not found.is_guess:
             frame.machine.note_read(FileRead(found.file, found.found, content.place, tuple(error.findings)))
@@ -197,7 +198,7 @@ def _is_meant_for(document: Document, described: types.Type) -> bool:
 
 def _shares_keys(frame: Frame, config: Document, found: DataFile) -> bool:
     try:
-        own = open_data(frame, found.file, config.format).value
+        own = open_data(frame, found, config.format).value
     except CkptError:
         return True
     return isinstance(own, dict) and isinstance(config.value, dict) and bool(own.keys() & config.value.keys())

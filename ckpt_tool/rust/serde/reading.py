@@ -36,7 +36,7 @@ from ckpt_tool.serde.verdict import REFUSALS, Kind, judge
 
 _MOST_VALUES = 4096
 """Past this many, only the lengths of lists and the keys of maps are read: such a file is data, not a config."""
-_HINT = "`ckpt check` on the config, with --against, lists what is wrong with it."
+_HINT = "Correct the file, or give the value with --init."
 
 
 class Reader:

@@ -13,7 +13,8 @@ from ckpt_tool.rust.interpreter.library.registry import FILE_CONTENT, function, 
 from ckpt_tool.rust.interpreter.numbers import USIZE
 from ckpt_tool.rust.interpreter.text import PATH, STRING, concatenated
 from ckpt_tool.rust.interpreter.values import NONE, UNIT, FileContent, Items, Many, Map, Record, Value, ok, some
-from ckpt_tool.rust.serde.documents import cached, locate, not_at_hand, open_data, read_bytes
+from ckpt_tool.rust.serde.documents import cached, not_at_hand, open_data, read_bytes
+from ckpt_tool.rust.serde.locating import DataFile, locate
 from ckpt_tool.serde.formats import Format
 from ckpt_tool.serde.types import Json
 
@@ -68,7 +69,7 @@ def _ask_vocabulary(call: Call) -> Value | None:
         return not_at_hand(content, ReasonKind.DATA_FILE, of)
     try:
         vocabulary = cached(
-            frame, ("vocabulary", found.file), lambda: _vocabulary(open_data(frame, found.file, Format.JSON).value)
+            frame, ("vocabulary", found.file), lambda: _vocabulary(open_data(frame, found, Format.JSON).value)
         )
     except CkptError as error:
         return not_at_hand(content, ReasonKind.DATA_FILE, of, error)
@@ -107,7 +108,7 @@ def _of_text(call: Call) -> Value | None:
     if found is None or found.is_guess:
         return not_at_hand(content, ReasonKind.DATA_FILE)
     try:
-        text = cached(frame, ("text", found.file), lambda: _text_of(found.file))
+        text = cached(frame, ("text", found.file), lambda: _text_of(found))
     except CkptError as error:
         return not_at_hand(content, ReasonKind.DATA_FILE, error=error)
     frame.machine.note_read(FileRead(found.file, found.found, content.place))
@@ -124,7 +125,7 @@ def _of_text(call: Call) -> Value | None:
     return result
 
 
-def _text_of(file: str) -> str:
+def _text_of(file: DataFile) -> str:
     try:
         return read_bytes(file, _LARGEST_TEXT).decode()
     except UnicodeDecodeError:

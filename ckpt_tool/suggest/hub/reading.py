@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.tensor import Span, Store, Strided
+from ckpt_tool.core.tensor import Store
 from ckpt_tool.serde.document import CONFIG_BYTES
 from ckpt_tool.storage.locations import is_remote
-from ckpt_tool.storage.stores import LocalFile
+from ckpt_tool.storage.stores import LocalFile, remote_store_of
 from ckpt_tool.suggest.hub.config import HubConfig
 
 _NAME = "config.json"
@@ -43,22 +43,13 @@ def config_beside(checkpoint: Checkpoint) -> Beside:
 def _open_beside(checkpoint: Checkpoint) -> Store | None:
     try:
         if is_remote(checkpoint.location):
-            store = _remote_store(checkpoint)
+            store = remote_store_of(checkpoint)
             return store.sibling(_NAME) if store else None
         location = checkpoint.location
         path = os.path.join(location if os.path.isdir(location) else os.path.dirname(location), _NAME)
         return LocalFile(path) if os.path.isfile(path) else None
     except CkptError:
         return None  # most checkpoints have none
-
-
-def _remote_store(checkpoint: Checkpoint) -> Store | None:
-    """The store that is already open, so that the config comes from the same commit."""
-    for tensor in checkpoint.tensors.values():
-        span = tensor.data.span if isinstance(tensor.data, Strided) else tensor.data
-        if isinstance(span, Span):
-            return span.store
-    return None
 
 
 def _describes(config: HubConfig, checkpoint: Checkpoint) -> bool:

@@ -117,9 +117,11 @@ def _default(frame: Frame, of: Type, field: Field, wanted: Type, options: _Optio
             value = _expression(frame, of, field, wanted, options[name])
             return value, _spelling(value) or text_of(options[name]).replace(" ", "")
     if "default_value" in options:
-        text = _literal(options["default_value"])
-        found = None if text is None else _from_text(text, wanted, _literal(options.get("value_delimiter", [])))
-        return None if found is None or text is None else (found, text or '""')
+        text = _expression(frame, of, field, wanted, options["default_value"])
+        if not isinstance(text, str):
+            return None
+        found = _from_text(text, wanted, _literal(options.get("value_delimiter", [])))
+        return None if found is None else (found, text or '""')
     if "action" in options or any(name.startswith("default_") for name in options):
         return None
     absent: dict[object, Value] = {"Option": NONE, "bool": False, "Vec": Items(())}
