@@ -7,6 +7,7 @@ from ckpt_tool.render.page import Cell, Page
 from ckpt_tool.weights.results import FoundLoad, ProjectLoads
 
 _PROBLEMS = {"absent": "file absent", "unknown": "file unknown", "outside": "outside the project"}
+_PROBLEMS["alternative"] = "another branch fits"
 
 
 def draw(report: ProjectLoads, page: Page) -> None:

@@ -209,7 +209,7 @@ class FoundLoad(NamedTuple):
     is_own_module: bool
     file: str | None
     result: Diff | None = None
-    problem: Literal["absent", "unknown", "outside"] | None = None
+    problem: Literal["absent", "unknown", "outside", "alternative"] | None = None
     why: str = ""
 
 

@@ -251,3 +251,20 @@ def test_a_loader_written_by_hand_keeps_the_shapes_and_misses_nothing(tmp_path):
     program(BY_HAND)
     assert {name: tensor["shape"] for name, tensor in report("inspect", ".")["tensors"].items()} == FC
     assert codes(checked(save(tmp_path, "m.safetensors", PROJ), exits=1)) == ["unchecked"]
+
+
+def test_a_load_that_is_tried_when_another_fails_counts(tmp_path):
+    program('Net::new(16, &d).try_load_file("m").unwrap_or_else(|_| Net::new(8, &d).load_file("m"));')
+    checked(save(tmp_path, "m.bpk", FC))
+
+
+@pytest.mark.parametrize(
+    "remapper",
+    [
+        'let mut r = KeyRemapper::new(); r.patterns.push((regex::Regex::new("proj").unwrap(), "fc".into())); r',
+        'KeyRemapper::from_pattern_iter(["weight", "bias"].map(|p| (format!("proj.{p}"), format!("fc.{p}")))).unwrap()',
+    ],
+)
+def test_a_remapper_may_be_computed(tmp_path, remapper):
+    with_store(f".with_from_adapter(PyTorchToBurnAdapter).remap({{ {remapper} }})")
+    checked(save(tmp_path, "m.safetensors", PROJ))

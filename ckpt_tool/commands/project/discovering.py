@@ -34,7 +34,7 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
     rows = []
     for crate in crates:
         request = Request(crate, features=options.model.features, burn=options.verdict.burn_version)
-        rows += [_row(crate, found, options) for found in program_loads(request)]
+        rows += _rows(crate, program_loads(request), options)
     if not rows:
         hint = _NAME_IT + crates[0]
         raise CkptError(
@@ -42,7 +42,7 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
         )
 
     results = [row.result for row in rows if row.result]
-    passed_over = [_not_checked(row) for row in rows if not row.result]
+    passed_over = [_not_checked(row) for row in rows if row.problem not in (None, "alternative")]
     if not results:
         message = "nothing was checked: no load's file was found"
         passed_over.append(finding(Code.UNCHECKED, message, hint=_NAME_IT + rows[0].crate))
@@ -57,6 +57,16 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
         pin_file=os.path.normpath(os.path.join(folder, "ckpt.toml")),
         pin=_pin(folder, rows, options),
     )
+
+
+def _rows(crate: str, loads: list[ProgramLoad], options: Options) -> list[FoundLoad]:
+    rows = [_row(crate, found, options) for found in loads]
+    branches = [(found.branch_of, row.file) for found, row in zip(loads, rows, strict=True)]
+    fitting = {branch for branch, row in zip(branches, rows, strict=True) if branch[0] and row.result and row.result.ok}
+    for position, row in enumerate(rows):
+        if row.result and not row.result.ok and branches[position] in fitting:
+            rows[position] = row._replace(result=None, problem="alternative")
+    return rows
 
 
 def _row(crate: str, found: ProgramLoad, options: Options) -> FoundLoad:

@@ -5,9 +5,9 @@ from ckpt_tool.rust.interpreter.frame import Watcher
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import UNKNOWN, derives, method
 from ckpt_tool.rust.interpreter.text import PATH
-from ckpt_tool.rust.interpreter.values import Value, ok
+from ckpt_tool.rust.interpreter.values import Value
 from ckpt_tool.rust.loads.recorders import recorded
-from ckpt_tool.rust.loads.stores import MODULE_RECORD, STORES, opener
+from ckpt_tool.rust.loads.stores import MODULE_RECORD, STORES, opener, unless_it_fails
 
 LOADING_METHODS = frozenset({"load_file", "try_load_file", "load_record", "try_load_record", "load_from", "apply_to"})
 
@@ -35,13 +35,13 @@ def _load_file(call: Call) -> Value:
     source = recorded(call.argument(1), path) if takes_recorder else opener(MODULE_RECORD, path)
     tell(call, call.receiver, source)
     may_fail = takes_recorder or call.name == "try_load_file"
-    return ok(call.receiver) if may_fail else call.receiver
+    return unless_it_fails(call, call.receiver) if may_fail else call.receiver
 
 
 @method(_MODULES, "load_record", "try_load_record")
 def _load_record(call: Call) -> Value:
     tell(call, call.receiver, call.argument(0))
-    return call.receiver if call.name == "load_record" else ok(call.receiver)
+    return call.receiver if call.name == "load_record" else unless_it_fails(call, call.receiver)
 
 
 @method(_MODULES, "load_from")

@@ -64,7 +64,7 @@ def describe(call: Call, source: Value) -> tuple[Load, LoadedFile] | None:
     load = load._replace(place=call.node["function"].last.place)
     if not isinstance(options, Record):
         why = call.frame.doubt(options, call.node)
-        return load._replace(unknown=(UnknownOption("its options", why, True),)), LoadedFile(None, why)
+        return load._replace(unknown=(UnknownOption("the options", why, True),)), LoadedFile(None, why)
     if type_of(options.fields["file"]).head == IN_MEMORY:
         return None
     return _with_options(call, load, options), _file(call, load, options)

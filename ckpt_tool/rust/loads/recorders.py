@@ -6,7 +6,7 @@ from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import UNKNOWN, constant, function, method
 from ckpt_tool.rust.interpreter.text import PATH
 from ckpt_tool.rust.interpreter.values import Record, Unknown, Value, ok, type_of
-from ckpt_tool.rust.loads.stores import changed, library_object, opener, with_remap
+from ckpt_tool.rust.loads.stores import changed, library_object, opener, unless_it_fails, with_remap
 
 RECORD = "a recorder's record"
 IN_MEMORY = "bytes that the program recorded itself"
@@ -63,7 +63,7 @@ def _recorder(call: Call) -> Value:
 
 @method(RECORDERS, "load")
 def _load(call: Call) -> Value:
-    return ok(recorded(call.receiver, call.settled(0, PATH)))
+    return unless_it_fails(call, recorded(call.receiver, call.settled(0, PATH)))
 
 
 @method(UNKNOWN, "load")

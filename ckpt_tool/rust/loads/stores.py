@@ -5,7 +5,7 @@ from ckpt_tool.rust.interpreter.iteration import iterate
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, ANY_OWNER, constant, function, method
 from ckpt_tool.rust.interpreter.text import PATH, STRING
-from ckpt_tool.rust.interpreter.values import Items, Record, Symbol, Unknown, Value, ok, pair, type_of
+from ckpt_tool.rust.interpreter.values import Items, OneOf, Record, Symbol, Unknown, Value, err, ok, pair, type_of
 
 STORES = ("BurnpackStore", "SafetensorsStore", "PytorchStore")
 MODULE_RECORD = "ModuleRecord"
@@ -17,7 +17,7 @@ EMPTY = Items(())
 NOT_SET = Symbol("option", "not set")
 """An option that the program leaves at its default, which depends on the reader and the release."""
 
-_EMPTY_REMAPPER = Record(Type("KeyRemapper"), None, {"remaps": EMPTY})
+_EMPTY_REMAPPER = Record(Type("KeyRemapper"), None, {"patterns": EMPTY})
 _OPTIONS = (*SWITCHES, "auto_extension", "top_level_key", "filter", "adapter", "casts_to_module", "other")
 _FILTER_PARTS = {"with_regex": "regexes", "with_full_path": "paths", "with_predicate": "predicates"}
 _FILTER_LISTS = {"with_regexes": "regexes", "with_full_paths": "paths", "with_predicates": "predicates"}
@@ -58,10 +58,16 @@ def extended(call: Call, receiver: Value, field: str, more: Value) -> Value:
     return changed(receiver, **{field: Items((*before.items, *more.items))})
 
 
-def with_remap(call: Call) -> Value:
+def with_remap(call: Call, field: str = "remaps") -> Value:
     """The receiver with the pattern and the replacement that the call's two arguments are."""
     remap = pair(call.settled(0, STRING), call.settled(1, STRING))
-    return extended(call, call.receiver, "remaps", Items((remap,)))
+    return extended(call, call.receiver, field, Items((remap,)))
+
+
+def unless_it_fails(call: Call, result: Value) -> Value:
+    """Reading a file may fail, and the program may then try another load."""
+    failure = call.frame.unknown(call.node, "may fail")
+    return OneOf((ok(result), err(failure)), failure.doubt)
 
 
 def _listed(call: Call) -> Value:
@@ -83,7 +89,8 @@ def _store(call: Call) -> Value:
 
 @function(MODULE_RECORD, "load", "from_bytes")
 def _module_record(call: Call) -> Value:
-    return ok(opener(MODULE_RECORD, call.settled(0, PATH) if call.name == "load" else call.argument(0)))
+    file = call.settled(0, PATH) if call.name == "load" else call.argument(0)
+    return unless_it_fails(call, opener(MODULE_RECORD, file))
 
 
 # Options
@@ -137,8 +144,8 @@ def _one_remap(call: Call) -> Value:
 def _all_remaps(call: Call) -> Value:
     """It replaces the patterns that the store had."""
     remapper = call.settled(0, Type("KeyRemapper"))
-    if isinstance(remapper, Record) and "remaps" in remapper.fields:
-        return changed(call.receiver, remaps=remapper.fields["remaps"])
+    if isinstance(remapper, Record) and "patterns" in remapper.fields:
+        return changed(call.receiver, remaps=remapper.fields["patterns"])
     return changed(call.receiver, remaps=call.unknown())
 
 
@@ -149,13 +156,13 @@ def _remapper(call: Call) -> Value:
 
 @function("KeyRemapper", "from_patterns", "from_pattern_iter", "from_compiled_patterns")
 def _remapper_of_table(call: Call) -> Value:
-    remapper = extended(call, _EMPTY_REMAPPER, "remaps", _listed(call))
+    remapper = extended(call, _EMPTY_REMAPPER, "patterns", _listed(call))
     return remapper if call.name == "from_compiled_patterns" else ok(remapper)
 
 
 @method("KeyRemapper", "add_pattern")
 def _add_pattern(call: Call) -> Value:
-    return ok(with_remap(call))
+    return ok(with_remap(call, "patterns"))
 
 
 @function("regex::Regex", "new")

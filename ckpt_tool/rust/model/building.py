@@ -195,9 +195,13 @@ def notes_on_values(built: Built) -> list[str]:
         return []
     taken = f"{built.root.name} is taken to be built as {_labels(best, 2)}"
     others = [candidate for candidate in built.considered if not any(candidate.equals(other) for other in best)]
+    if others and chosen.is_fallback:
+        return [f"The checkpoint does not fit {built.root.name} as it is built {_labels(others, 2)}."]
     if others:
         also = f"It is also built as {_labels(others, 2)}; --init says which."
         return [f"{taken}, which fits the checkpoint best. {also}"]
+    if chosen.load and chosen.call_node and not (chosen.decisions or chosen.defaults):
+        return []  # the verdict names the load, whose model this is
     has_values = any(candidate.place or candidate.is_preset for candidate in best)
     if not has_values or (chosen.reads and not chosen.defaults) or chosen.is_vague:
         return []

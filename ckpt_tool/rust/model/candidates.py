@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema, UnknownReason, covers, doubts, is_settled, leaves
-from ckpt_tool.rust.index.items import TypeDef
+from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.inputs import FileRead, Found
 from ckpt_tool.rust.interpreter.session import Session
@@ -39,6 +39,8 @@ class Candidate(NamedTuple):
     file: LoadedFile | None = None
     call_node: Node | None = None
     """The loading call."""
+    branch_of: Function | None = None
+    """The function that has the loading call, if it makes that call only in some branch."""
     constructions: tuple[Construction, ...] = ()
     """The calls that returned it, from the outermost inwards."""
     decisions: tuple[Decision, ...] = ()

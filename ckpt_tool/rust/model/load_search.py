@@ -137,6 +137,7 @@ class LoadSearch:
             load=seen.load,
             reads=seen.reads,
             call_node=seen.node,
+            branch_of=seen.calls[-1] if seen.is_in_branch and seen.calls else None,
             file=seen.file._replace(folders=self._working_folders(function)),
             constructions=tracer.constructions_of(seen.model),
             decisions=tracer.decisions,
@@ -188,7 +189,7 @@ class LoadSearch:
             place = function.node.place
             why = UnknownReason(f"the loading call in `{function.name}` could not be followed", place)
             for load in self._loads_named_in(function):
-                load = load._replace(place=place, unknown=(UnknownOption("its options", why, True),))
+                load = load._replace(place=place, unknown=(UnknownOption("the options", why, True),))
                 unknown = self._model(Unknown(why))
                 loads.append(unknown._replace(load=load, file=LoadedFile(None, why), call_node=function.node))
         return loads

@@ -35,6 +35,7 @@ class SeenLoad(NamedTuple):
     calls: tuple[Function, ...]
     """The functions that were running."""
     reads: tuple[FileRead, ...]
+    is_in_branch: bool
 
 
 class LoadTracer(ProgramWatcher):
@@ -85,7 +86,8 @@ class LoadTracer(ProgramWatcher):
             return
         load, file = described or (None, LoadedFile(None, call.frame.doubt(source, call.node)))
         calls, reads = tuple(call.frame.run.calls), call.frame.machine.reads
-        self.loads.append(SeenLoad(call.node, call.name, model, load, file, calls, reads))
+        is_in_branch = bool(call.frame.machine.open_forks or self.decisions)
+        self.loads.append(SeenLoad(call.node, call.name, model, load, file, calls, reads, is_in_branch))
         _allow(call.frame, _STEPS_AFTER_A_LOAD)
 
     def sees_result(self, frame: Frame, arguments: list[Value], result: Value) -> None:

@@ -81,6 +81,8 @@ class ProgramLoad(NamedTuple):
     module: str | None
     is_own_module: bool
     """False for one of Burn's layers."""
+    branch_of: Function | None
+    """Loads in the branches of one function are alternatives, of which a file need fit only one."""
 
 
 def read_model(request: Request, weights: Weights | None = None) -> Model:
@@ -139,7 +141,7 @@ def program_loads(request: Request) -> list[ProgramLoad]:
             if candidate.load and candidate.file and roots.is_asked_for(session, candidate):
                 module = roots.spelt(session, candidate.root) if candidate.root else None
                 is_own = candidate.root in roots.modules_of(session)
-                load = ProgramLoad(candidate.load, candidate.file, module, is_own)
+                load = ProgramLoad(candidate.load, candidate.file, module, is_own, candidate.branch_of)
                 found.setdefault((candidate.load.place, candidate.file.by_default or candidate.file.path), load)
     with_path = {place for place, path in found if path is not None}
     kept = [load for (place, path), load in found.items() if path is not None or place not in with_path]

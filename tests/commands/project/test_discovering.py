@@ -69,3 +69,20 @@ def test_a_damaged_file_is_a_verdict_on_its_load(tmp_path):
     (tmp_path / "project/model.bpk").write_bytes(b"NRUB")
     (result,) = report("check", exits=1)["results"]
     assert result["loaded_at"]["line"] and not result["ok"]
+
+
+@pytest.mark.parametrize(
+    ("main", "exits"),
+    [
+        ("if other::flag() {{\n{small} }} else {{\n{large} }}", 0),
+        ("{small}\n{large}", 1),
+    ],
+)
+def test_a_file_need_fit_only_one_branch_but_every_load_in_a_row(tmp_path, main, exits):
+    model = NET.replace("WIDTH", "n").replace("new(device", "new(n: usize, device")
+    small, large = (f'Net::new({width}, &Device::default()).load_file("model");' for width in (3, 4))
+    write(
+        ".", {"Cargo.toml": cargo(), "src/main.rs": f"{model}fn main() {{ {main.format(small=small, large=large)} }}"}
+    )
+    save(tmp_path / "project/model.bpk")
+    run("check", exits=exits)
