@@ -80,6 +80,13 @@ def dtype_names(burn: BurnVersion) -> list[str]:
     return [name for name in DTYPES if burn in _LATER_DTYPES.get(name, releases.ALWAYS)]
 
 
+def converts_numbers(stored: Precision, loaded: Precision, encoding: str) -> bool:
+    """Whether a recorder reads a list of numbers of another precision rightly. Half floats are written as integers."""
+    if stored.float is loaded.float:
+        return True
+    return encoding != "bincode" and min(stored.float.bits, loaded.float.bits) > 16
+
+
 def metadata(format: str, precision: Precision, burn: BurnVersion) -> dict[str, str]:
     """The metadata that this release's file recorder writes. No release reads it, but to word an error."""
     settings = precision.settings

@@ -194,9 +194,11 @@ def _draw_remap(report: RunRemap, page: Page) -> None:
     if any(epoch.number is None and epoch.model in report.files.values() for epoch in report.run.epochs):
         text += ", with the final model,"
     if report.records_for:
-        text += f" in {plural(len(report.files), 'record')} for Burn {report.records_for}, {size_text(report.size)}"
+        text += f" in {plural(len(report.files), 'record')} for Burn {report.records_for}"
     else:
-        text += f" in {plural(len(report.files), '.bpk file')}, {size_text(report.size)}"
+        text += f" in {plural(len(report.files), '.bpk file')}"
+    if report.size is not None:
+        text += f", {size_text(report.size)}"
     text += f"; {plural(len(report.copied), 'other file')} copied." if report.copied else "."
     text += f" The model has {tally(model.applied)}." if model else ""
     text += fits_text(fit, report.findings)

@@ -288,7 +288,8 @@ class _Converter:
             size = write(layout, self._new_path(new_file), force=False, progress=self.request.progress)
         self.result.files[new_file] = file
         self.result.format = format.name
-        self.result.size += size
+        if self.result.size is not None:
+            self.result.size = None if layout.stream and not self.made else self.result.size + size
 
     def _new_path(self, file: str) -> str:
         assert self.made

@@ -118,7 +118,8 @@ class RunRemap(Report):
     format: str = "burnpack"
     records_for: BurnVersion | None = None
     """The release for which the run stays a run of records."""
-    size: int = 0
+    size: int | None = 0
+    """Not known in a dry run, if a file is JSON or compressed."""
     dry_run: bool = False
     written: bool = False
 

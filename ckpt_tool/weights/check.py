@@ -14,7 +14,7 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.registry import format_named
 from ckpt_tool.weights.findings.file import WayOut, file_findings
 from ckpt_tool.weights.findings.loads import other_formats_notes
-from ckpt_tool.weights.findings.records import missing_constants
+from ckpt_tool.weights.findings.records import recorder_refusals
 from ckpt_tool.weights.inputs import Inputs, open_inputs
 from ckpt_tool.weights.judging import judge_load
 from ckpt_tool.weights.options import RULE_FLAGS, as_flags
@@ -74,8 +74,8 @@ def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:
     if crate := inputs.release.of_crate:
         checkpoint = with_features(checkpoint, crate.features)
     if inputs.target and not inputs.rule_sets and not has_errors(result.findings):
-        constants = missing_constants(inputs.source, inputs.target, inputs.burn)
-        checkpoint = checkpoint._replace(incompatibilities=(*checkpoint.incompatibilities, *constants))
+        of_recorder = recorder_refusals(inputs.source, inputs.target, inputs.burn)
+        checkpoint = checkpoint._replace(incompatibilities=(*checkpoint.incompatibilities, *of_recorder))
 
     def refusals(burn: BurnVersion, file: Checkpoint = checkpoint, way_out: WayOut = _NO_WAY_OUT) -> list[Finding]:
         load = inputs._replace(burn=burn).load_for(file.format)

@@ -15,6 +15,7 @@ from tests.conformance import (
     program_cases,
     regex_cases,
 )
+from tests.conformance.record_written import written_by
 from tests.conformance.referee import Burn
 from tests.recorded import old_loads
 from tests.recorded.fixtures import BURN, RUNS, fingerprints, recorded, small_models
@@ -133,6 +134,7 @@ def main():
     with ExitStack() as stack:
         burns = {minor: stack.enter_context(Burn(f"0.{minor}")) for minor in old_record_cases.MINORS}
         answers_of_old_series(burns, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        keep("written", {f"0.{minor}": written_by(burn, f"0.{minor}") for minor, burn in burns.items()})
         for name, entries in changes_in_23(stack.enter_context(Burn("0.23"))).items():
             keep(name, entries)
     keep("programs", program_cases.answers())

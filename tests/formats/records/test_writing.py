@@ -232,6 +232,15 @@ def test_a_new_field_without_tensors_fails_a_check_if_it_fails_the_load(release,
         run("check", f"old-new.{suffix}", "--against", ".")
 
 
+def test_burn_0_13_is_given_the_precision_of_its_recorder(here):
+    crate(here, "0.13", loading=loading("DefaultRecorder"))
+    half = {"id": UUID, "param": {"value": [15360, 16384], "shape": [1, 2]}}
+    save({"fc": {"weight": half, "bias": None}}, version="0.13.0", floats=HALF, ints="i16")
+    run(*printed(run("check", "in.mpk", "--against", ".", exits=1)))
+    run("check", "in-new.mpk", "--against", ".")
+    assert load("in-new.mpk")["item"]["fc"]["weight"]["param"]["value"] == [1.0, 2.0]
+
+
 def test_a_list_of_constants_whose_length_is_not_known_is_not_guessed(here):
     crate(here, "0.18", "widths: Vec<usize>", "widths: other::widths()")
     write_bpk(here / "w.bpk", {"fc.weight": WEIGHT})

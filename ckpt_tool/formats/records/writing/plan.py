@@ -82,11 +82,24 @@ class _Planner:
         else:
             item = renamed_item({}, dict.fromkeys(names, ()))
         if outline is None:
+            self._note_new_tensors()
             return item
         builder = Builder(names, keeps_source=keeps_source, is_named=self.is_named)
         item = builder.build(outline, item)
         self._account_for(builder.left_out, item)
         return item
+
+    def _note_new_tensors(self) -> None:
+        assert self.stored
+        tensors = self.checkpoint.tensors
+        known = {None, *self.stored.id_texts}
+        if new := [
+            name for name in tensors if not self.request.sources_of(name) or tensors[name].param_id not in known
+        ]:
+            self.notes.append(
+                f"New in the record: {some(new)}. If a new module has fields without tensors, such as a "
+                "convolution's stride, add --against so that they are written too."
+            )
 
     def _in_source_framing(self, stored: StoredRecord) -> tuple[Any, ...] | None:
         """Bincode's bytes between the tensors cannot be read without the model, but they can be kept."""
