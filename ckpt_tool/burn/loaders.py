@@ -18,7 +18,7 @@ def default_loader(format: str | None, burn: BurnVersion) -> Loader:
     if format == "pytorch":
         return "pytorch-store"
     if format == "safetensors":
-        return "store" if burn in releases.STORES else "adapter-store"
+        return "adapter-store" if _has_only_safetensors_recorder(burn) else "store"
     if format == "burnpack" and burn not in releases.BURNPACK_RECORDS:
         return "store"
     return "record"
@@ -33,14 +33,18 @@ def stand_in(loader: Loader, format: str | None, burn: BurnVersion) -> Load:
 
 
 def _reader(loader: Loader, format: str | None, burn: BurnVersion) -> Reader:
-    has_stores = burn in releases.STORES
     if format in LEGACY_FORMATS or loader == "record":
         return Reader.RECORDER if burn in releases.RECORDERS else Reader.MODULE_RECORD
     if loader == "pytorch-store":
-        return Reader.PYTORCH_STORE if has_stores else Reader.PYTORCH_RECORDER
+        return Reader.PYTORCH_STORE if burn in releases.STORES else Reader.PYTORCH_RECORDER
     if loader == "store" and format == "burnpack":
         return Reader.BURNPACK_STORE
-    return Reader.SAFETENSORS_STORE if has_stores else Reader.SAFETENSORS_RECORDER
+    return Reader.SAFETENSORS_RECORDER if _has_only_safetensors_recorder(burn) else Reader.SAFETENSORS_STORE
+
+
+def _has_only_safetensors_recorder(burn: BurnVersion) -> bool:
+    """For a release with no loader at all, the plain store stands in, so that names are compared as they are."""
+    return burn in releases.SAFETENSORS_RECORDER and burn not in releases.STORES
 
 
 def loader_of(load: Load) -> Loader:

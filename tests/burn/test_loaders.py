@@ -52,9 +52,11 @@ def test_an_rms_norm_is_found_under_pytorchs_name_from_0_22(tmp_path, burn, find
     assert errors(result) == (set() if finds_it else {"missing-tensor"})
 
 
-@pytest.mark.parametrize(("burn", "expected"), [("0.17", {"unreadable-by-burn"}), ("0.18", set())])
-def test_no_release_before_0_18_reads_safetensors(tmp_path, burn, expected):
-    file = weights(tmp_path, "w.safetensors", fc__weight=[3, 2])
+@pytest.mark.parametrize(
+    ("burn", "shape", "expected"), [("0.17", [2, 3], {"unreadable-by-burn"}), ("0.18", [3, 2], set())]
+)
+def test_no_release_before_0_18_reads_safetensors(tmp_path, burn, shape, expected):
+    file = weights(tmp_path, "w.safetensors", fc__weight=shape)
     assert errors(ckpt_tool.check(file, against=model(tmp_path, burn, {"fc": LINEAR}))) == expected
 
 
