@@ -275,6 +275,16 @@ def test_the_model_tells_the_kind_of_a_tensor_in_bincode_of_burn_0_13(kind, vari
     assert load()["item"]["ids"]["param"]["value"] == expected
 
 
+def test_the_model_tells_integers_from_half_floats_in_a_named_record_of_burn_0_13(here):
+    field = "ids: burn::module::Param<Tensor<B, 1, Int>>"
+    crate(here, "0.13", field, "ids: Param::from_tensor(Tensor::zeros([2], device))")
+    weight = {"id": ID, "param": {"value": [15360, 16384], "shape": [1, 2]}}
+    save({"fc": {"weight": weight, "bias": None}, "ids": listed([1, 2])}, version="0.13.0", floats=HALF, ints="i16")
+    run("check", "in.mpk", "--against", ".")
+    run("remap", "in.mpk", "--against", ".", "--cast", "f32", "-o", "out.mpk")
+    assert load()["item"]["ids"]["param"]["value"] == [1, 2]
+
+
 def test_rules_are_saved_for_the_api_that_the_release_has(here):
     crate(here)
     run("remap", write_bpk(here / "w.bpk", {"dense.weight": WEIGHT}), "--burn", "0.22", "-o", "w.safetensors")
