@@ -70,7 +70,7 @@ def test_each_command_prints_what_the_page_shows(page, tmp_path):
 def test_each_flag_that_a_page_uses_exists(page):
     for _, _, block in BLOCK.findall(page.read_text("utf-8")):
         for line in re.findall(r"^\s*(?:\$ )?ckpt ([a-z].*)", block.replace("\\\n", " "), re.MULTILINE):
-            name, *words = shlex.split(re.split(r" [|>&#]", line)[0])
+            name, *words = shlex.split(re.split(r" [|>&#]| -- ", line)[0])  # after ` -- ` they are cargo's
             assert name in COMMANDS, line
             flags = {flag for parameter in COMMANDS[name].params for flag in parameter.opts} | {"--help"}
             assert {word.partition("=")[0] for word in words if re.match(r"--?[a-z]", word)} <= flags, line
