@@ -30,8 +30,6 @@ from ckpt_tool.rust.interpreter.values import (
 )
 from ckpt_tool.rust.syntax import Node, origin_of, parse_expression
 
-CONFIG_HINT = "Pass the model's config with --config."
-
 _ZEROS: dict[object, Value] = {
     **dict.fromkeys(INTEGER_TYPES, 0),
     **dict.fromkeys(("f32", "f64"), float_literal(0)),

@@ -15,7 +15,6 @@ from ckpt_tool.rust.interpreter.values import Float, Items, Record, Ref, Unknown
 from ckpt_tool.rust.syntax import Node
 
 CALL_DEPTH = 64
-NOT_FOLLOWED = "was not followed"
 _PARAMETER_KINDS = ("self_parameter", "parameter")
 _STEPS_FOR_A_CALL = 4
 _LONGEST_FINGERPRINT = 600
@@ -99,7 +98,7 @@ def call(frame: Frame, node: Node, target: Target, arguments: list[Value]) -> Va
     if why := _why_not_to_follow(frame, function):
         return _passed_over(frame, arguments, frame.unknown(node, why, returns))
     if not run.watcher.enters(frame, function):
-        return _passed_over(frame, arguments, frame.unknown(node, NOT_FOLLOWED, returns, ReasonKind.NOT_FOLLOWED))
+        return _passed_over(frame, arguments, frame.unknown(node, "was not followed", returns, ReasonKind.NOT_FOLLOWED))
     given = []
     for position, parameter in enumerate(declared.parameters):
         argument = arguments[position] if position < len(arguments) else _lacking(node)

@@ -1,12 +1,13 @@
-"""The configs that a crate offers ready-made: all defaults, `Default`, and functions such as `Config::tiny()`."""
+"""The configs that a crate offers ready-made: all defaults, `Default`, constants, and `Config::tiny()`."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ckpt_tool.rust.index.items import Function, TypeDef
+from ckpt_tool.rust.index.items import Constant, Function, TypeDef
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.derives import derived_function
 from ckpt_tool.rust.interpreter.frame import Frame
+from ckpt_tool.rust.interpreter.functions import constant
 from ckpt_tool.rust.interpreter.session import STEPS, Session
 from ckpt_tool.rust.interpreter.values import OneOf, Record, Value
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of
@@ -40,7 +41,22 @@ def _ready_made(session: Session, config: TypeDef) -> Iterator[tuple[str, Record
     makers: list[tuple[str, Callable[[Frame], Value]]] = [(f"{config.name}::new()", with_defaults)]
     for function in constructors_of(session, config):
         makers.append((as_written(session, function), partial(call_blind, function=function)))
+        for source in config_types_of(session, [function]) - {config}:
+            for item in _constants_of(session, source):
+                text = as_written(session, function, {source: f"&{item.name}"})
+                makers.append((text, partial(_from_constant, function=function, source=source, item=item)))
+    makers += [(item.name, partial(constant, item=item, generics={})) for item in _constants_of(session, config)]
     for text, make in makers[:_MOST_PRESETS]:
         value = unwrapped(session.run(make, steps=_STEPS_FOR_A_CONFIG))
         if isinstance(value, Record) and value.type.head is config:
             yield text, value
+
+
+def _constants_of(session: Session, of: TypeDef) -> list[Constant]:
+    modules = [scope for scope in of.scope.crate.scopes if scope.name is not None]
+    constants = [item for scope in modules for item in scope.values.values() if isinstance(item, Constant)]
+    return [item for item in constants if session.types.read(item.node.get("type"), item.scope, {}).head is of]
+
+
+def _from_constant(frame: Frame, function: Function, source: TypeDef, item: Constant) -> Value:
+    return call_blind(frame, function, {source: constant(frame, item, {})})

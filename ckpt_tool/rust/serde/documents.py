@@ -13,7 +13,6 @@ from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import ANY, Type
-from ckpt_tool.rust.interpreter.derives import CONFIG_HINT
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.text import spelling
 from ckpt_tool.rust.interpreter.values import FileContent, Unknown
@@ -27,6 +26,7 @@ from ckpt_tool.storage.stores import LocalFile
 
 T = TypeVar("T")
 
+_CONFIG_HINT = "Pass the model's config with --config."
 _LARGEST_WITH_LINES = MIB // 4
 """Our own parser takes about a second for a MiB. A larger file is a vocabulary or data, not a config."""
 _LARGEST_YAML = 1 * MIB
@@ -79,7 +79,7 @@ def not_at_hand(content: FileContent, kind: ReasonKind, of: Type = ANY, error: C
         reason = f"the program reads {name if content.is_embedded else path}, which was not found"
     else:
         reason = f"the program reads {name} from a path that comes at run time"
-    hint = CONFIG_HINT if isinstance(of.head, TypeDef) or is_untyped(of) else None
+    hint = _CONFIG_HINT if isinstance(of.head, TypeDef) or is_untyped(of) else None
     return Unknown(UnknownReason(reason, content.place, hint, kind), of)
 
 
