@@ -69,7 +69,7 @@ def migrate(
         findings += chain.unexplained(plan)
         notes += chain.passed_over(plan)
     if not is_gate:
-        findings += chain.doubts(plan)
+        findings += chain.doubts(plan, is_proven)
     return Migrated(chosen, applied._replace(findings=findings), notes)
 
 
@@ -85,6 +85,7 @@ class _Chain:
         self.rule_sets = rule_sets
         self.apply = apply
         self.fits = fits
+        self._answers: dict[tuple[int, ...], bool] = {}
         self.positions = [
             position
             for position, rules in enumerate(rule_sets)
@@ -96,7 +97,7 @@ class _Chain:
         """The plan, and whether the model bears it out."""
         if self.fits:
             for plan in self._candidates():
-                if self.fits(plan.result):
+                if self._fits(plan):
                     return plan, True
         return next(self._plans(in_part=is_gate)), False
 
@@ -115,13 +116,13 @@ class _Chain:
             if skip.matches_in_part and skip.findings and skip not in plan.gaps
         ]
 
-    def doubts(self, plan: _Plan) -> list[Finding]:
+    def doubts(self, plan: _Plan, is_proven: bool) -> list[Finding]:
         """A swap or a transpose of a square weight leaves no trace in a checkpoint that Burn has saved since."""
         longest = next(self._plans(in_part=False))
         if not longest.needed or longest.gaps or not self._can_repeat(longest.needed[0]):
             return []
         shorter = self._plan(longest.needed[0] + 1, in_part=False)
-        if self.fits and not (self.fits(longest.result) and self.fits(shorter.result)):
+        if is_proven and not (self._fits(longest) and self._fits(shorter)):
             return []
         file = self.rule_sets[longest.needed[0]].file
         if longest.needed[0] in plan.needed:
@@ -130,6 +131,14 @@ class _Chain:
             outcome = "It fits as it is, so they are not applied. If it is older, name the file with -r."
         message = f"nothing in {self.checkpoint.location} shows whether it has had these rules"
         return [finding(Code.ALREADY_APPLIED, message, level="warning", place=Place(str(file)), hint=outcome)]
+
+    def _fits(self, plan: _Plan) -> bool:
+        """Asking may mean reading the model's source again, so each plan is asked about once."""
+        assert self.fits
+        key = tuple(plan.needed)
+        if key not in self._answers:
+            self._answers[key] = self.fits(plan.result)
+        return self._answers[key]
 
     def _candidates(self) -> Iterator[_Plan]:
         yield self._plan(len(self.rule_sets), in_part=False)

@@ -108,9 +108,12 @@ def _is_up_to_date(rule_sets: list[RuleSet], request: Request, checkpoint: Check
     from ckpt_tool.weights.findings.fit import crossed_ids
 
     assert request.against
-    target = tensors_of(request.against, checkpoint)
+    try:
+        target = tensors_of(request.against, checkpoint)
+    except CkptError:  # it may suit none of the crate's models yet; if that lasts, the final reading says so
+        return False
     comparison = compare(checkpoint, target, request.verdict.ignored)
-    if not comparison.fits or crossed_ids(checkpoint, target, comparison.applied):
+    if not comparison.fits or comparison.unchecked or crossed_ids(checkpoint, target, comparison.applied):
         return False
     if comparison.dtype_changed and any(isinstance(rule, Cast) for rules in rule_sets for rule in rules.rules):
         return False

@@ -169,3 +169,15 @@ def test_a_folded_square_weight_must_still_be_transposed(tmp_path):
     source = write_manifest(tmp_path / "s.json", {"fc.weight_v": [4, 4], "fc.weight_g": [4, 1]}, convention="pytorch")
     (rules := tmp_path / "r.toml").write_text('[[rule]]\nfold = "fc"\nkind = "weight_norm"\n')
     assert "wrong-layout" in codes(report("diff", source, target, "-r", rules, exits=1))
+
+
+@pytest.mark.parametrize("has_tied_head", [False, True])
+def test_an_adapted_embedding_that_a_head_is_tied_to_is_undecided(has_tied_head, tmp_path):
+    case = FOLDS / "dora"
+    shapes = {name: list(values.shape) for name, values in load_file(case / "want.safetensors").items()}
+    if has_tied_head:
+        shapes["lm_head.weight"] = shapes["embed.weight"]
+    source, *adapter = sources(case)
+    target = write_manifest(tmp_path / "t.json", shapes, convention="pytorch")
+    run("diff", source, target, *adapter, "--save-rules", tmp_path / "r.toml", exits=1)
+    assert ('kind = "lora"\nundecided = true' in (tmp_path / "r.toml").read_text()) == has_tied_head

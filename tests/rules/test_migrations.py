@@ -112,3 +112,8 @@ def test_a_config_takes_the_migrations_that_it_needs(project, tmp_path, config):
     (tmp_path / "lib.rs").write_text("#[derive(Config)] pub struct NetConfig { size: usize, rate: usize }")
     run("remap", "config.json", "-r", "migrations", "-o", "new.json", "--against", "lib.rs")
     assert json.loads((tmp_path / "new.json").read_text()) == {"size": 4, "rate": 0 if "width" in config else 2}
+
+
+def test_a_model_of_unknown_size_does_not_excuse_a_migration(project):
+    project(CHAIN, {"encoder": SQUARE, "embed": np.ones(8, "<f4")}, {"encoder": [2, 2], "embed": [None]})
+    assert needed(migrate(*AGAINST, "--allow", "unchecked")) == ["10-vocab12"]

@@ -111,3 +111,17 @@ def test_an_old_record_takes_it_and_is_widened_on_either_side(tmp_path):
         tensors = report("remap", source, "--with", extra, "-o", "out.bpk", "--force")["tensors"]
         assert "extra.weight" in tensors and len(tensors) > 1
         assert "F16" not in {entry["dtype"] for entry in tensors.values()}
+
+
+def test_trained_weights_that_fresh_ones_replace_stop_even_a_lenient_loader(files):
+    files(["fc"], ["encoder"])
+    flags = ["--with", "fresh.bpk", "--against", "model.json", "--loader", "store"]
+    assert "unused-tensor" in codes(report("remap", "old.bpk", *flags, "-o", "out.bpk", exits=1))
+
+
+def test_an_adapter_that_is_not_recognised_is_not_dropped_unasked(files, tmp_path):
+    files([], ["fc"])
+    save_file({"fc.weight": TRAINED}, "hub.safetensors", {"format": "pt"})
+    save_file({f"unet_fc.lora_{way}.weight": FRESH for way in ("up", "down")}, "other.safetensors", {"format": "pt"})
+    run("diff", "hub.safetensors", "model.json", "--with", "other.safetensors", "--save-rules", "r.toml", exits=1)
+    assert 'drop = "unet_fc"\nundecided = true' in (tmp_path / "r.toml").read_text()

@@ -26,6 +26,7 @@ _CAUSES = {
     Why.UNTIED_HEAD: "The config says that {in_file} is not tied, so a model that takes its logits from the embedding "
     "computes something else.",
     Why.NOT_A_HEAD: "The model has no place for {in_file}, which does not look like a head that it can do without.",
+    Why.BROUGHT_IN: "--with brought these in, and nothing uses them. They may be an adapter that ckpt cannot merge.",
     Why.STILL_MISSING: "The model still lacks some tensors, which these may be meant for.",
     Why.SIZES_UNKNOWN: "Some of the model's sizes are not known, and could show that these belong in it.",
 }

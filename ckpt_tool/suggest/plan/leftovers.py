@@ -34,6 +34,7 @@ class Why(Enum):
     INSIDE_A_BLOCK = auto()
     UNTIED_HEAD = auto()
     NOT_A_HEAD = auto()
+    BROUGHT_IN = auto()
     STILL_MISSING = auto()
     SIZES_UNKNOWN = auto()
 
@@ -103,6 +104,8 @@ class _Judge:
 
     def cause(self, name: str) -> Cause | None:
         """None if the tensor is safe to drop."""
+        if name in self._task.source.borrowed:
+            return Cause(Why.BROUGHT_IN)
         top = outermost_outside(name, self._kept)
         if top not in self._by_top:
             self._by_top[top] = self._cause(name, top)

@@ -75,7 +75,8 @@ def _missing(names: list[str], source: Checkpoint, target: Checkpoint, guesses: 
 
 def _unused(names: list[str], source: Checkpoint, load: Load) -> Finding:
     message = Listing("nothing asks for ", f" in {source.location}")
-    if not load.allow_unused:
+    # Beside --with, an unused tensor is an adapter that was not merged, or trained weights that fresh ones replace.
+    if not load.allow_unused or source.borrowed:
         return finding(Code.UNUSED_TENSOR, message, names=names, hint="Rename or drop them.")
     hint = "Burn loads the rest, and leaves these out in silence."
     return finding(Code.UNUSED_TENSOR, message, level="warning", names=names, hint=hint)
