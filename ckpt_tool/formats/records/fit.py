@@ -26,7 +26,9 @@ class Misfits(NamedTuple):
     paths: list[str]
     """The model's fields at which loading fails. Bincode gives only the first."""
     tensors: list[str]
-    """For bincode, the names of its tensors in order, if the outline accounts for all of the record."""
+    """For bincode, the names of its tensors in order, if the outline accounts for all of them."""
+    is_exact: bool = False
+    """For bincode: nothing is left over either, as a custom record's other fields would be."""
 
 
 def misfits(stored: StoredRecord, outline: Outline, burn: BurnVersion) -> Misfits:
@@ -41,7 +43,9 @@ def misfits(stored: StoredRecord, outline: Outline, burn: BurnVersion) -> Misfit
         return Misfits([misfit.path], [])
     except _NotKnown:
         return Misfits([], [])
-    return Misfits([], walker.tensors if len(walker.tensors) == len(stored.record.gaps) - 1 else [])
+    if len(walker.tensors) != len(stored.record.gaps) - 1:
+        return Misfits([], [])
+    return Misfits([], walker.tensors, is_exact=not walker.rest)
 
 
 def _named_misfits(outline: Outline, have: Any, path: str, checks_lengths: bool) -> list[str]:
@@ -124,30 +128,31 @@ class _BincodeWalker:
         return list(enumerate(outline))
 
     @property
-    def _rest(self) -> int:
+    def rest(self) -> int:
+        """How many bytes are left before the next parameter, or the end."""
         return len(self._gaps[len(self.tensors)]) - self._at
 
     def _param(self, path: str) -> None:
-        if self._rest or len(self.tensors) == len(self._gaps) - 1:
+        if self.rest or len(self.tensors) == len(self._gaps) - 1:
             raise _Misfit(path)
         self.tensors.append(path)
         self._at = 0
 
     def _constant(self, path: str) -> None:
         """It takes one byte, whatever that is, and makes no complaint at the end of the file."""
-        if self._rest:
+        if self.rest:
             self._at += 1
         elif len(self.tensors) < len(self._gaps) - 1:
             raise _Misfit(path)
 
     def _number(self, path: str, most: int = 2**64) -> int:
-        if not self._rest:
+        if not self.rest:
             raise _Misfit(path)
         gap = self._gaps[len(self.tensors)]
         number, width = gap[self._at], VARINT_BYTES.get(gap[self._at], 0)
         if width:
             number = int.from_bytes(gap[self._at + 1 : self._at + 1 + width], "little")
         self._at += 1 + width
-        if number > most or self._rest < 0:
+        if number > most or self.rest < 0:
             raise _Misfit(path)
         return number

@@ -329,3 +329,26 @@ def test_the_crate_around_a_run_keeps_it_on_its_release_unless_a_flag_says_other
 def test_a_run_of_burnpacks_cannot_go_back(here):
     assert "Leave out --burn" in run("remap", BURN / "0.22/learner", "--burn", "0.21", "-o", "out", exits=2).said
     assert not list(here.iterdir())
+
+
+VECTOR = (4, struct.pack("<f", 1), 1, 1, 1)
+"""Four bytes, rank 1, length 1, F32."""
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        pytest.param([1, ID, 0, 1, 300, *VECTOR, *VECTOR, 0], id="Adam"),
+        pytest.param([1, ID, 0, 1, 1, *VECTOR], id="SGD with momentum"),
+        pytest.param([1, ID, 0, 2, 0], id="SGD without"),
+        pytest.param([1, ID, 0, 1, *VECTOR, 0, *VECTOR, 1, *VECTOR], id="RmsProp"),
+        pytest.param([0], id="no state"),
+        pytest.param([300], id="a count"),
+        pytest.param([0.01], id="a rate"),
+        pytest.param([], id="a constant rate"),
+    ],
+)
+def test_training_state_in_bincode_is_copied_byte_for_byte(item, here):
+    (here / "in.bin").write_bytes(bincode(*item))
+    run("remap", "in.bin", "-o", "out.bin")
+    assert (here / "out.bin").read_bytes() == bincode(*item)

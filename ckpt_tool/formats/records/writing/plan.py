@@ -136,8 +136,9 @@ class _Planner:
             raise VerdictError(message, hint="Rename them, or drop them.", code=Code.UNUSED_TENSOR, names=lost)
         if left_out:
             self.notes.append(f"Left out, since the model's record has no place for them: {some(list(left_out), 6)}.")
-        if self.stored and self.stored.encoding == "bincode":
-            self.notes.append("The fields that hold no tensor are the model's. Whatever the source had there is gone.")
+        stored = self.stored
+        if stored and stored.encoding == "bincode" and not misfits(stored, self.request.outline, self.burn).is_exact:
+            self.notes.append("The source has other fields without tensors than the model. The model's were written.")
 
     def _training_state(self) -> Any:
         stored, role = self.stored, self.checkpoint.role
