@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.conformance.referee import target_folder
-from tests.kit import report
+from tests.kit import report, spawn
 from tests.parity.traced import TRACES, run_with_ckpt, trace_cargo
 
 INFER = ("run", "--example", "infer")
@@ -144,6 +144,27 @@ def test_a_lock_file_is_not_left_either(crate, out):
         assert lock.read_text() == outdated != saved
     finally:
         lock.write_text(saved)
+
+
+def test_a_project_that_cannot_be_wrapped_still_builds_and_is_left_as_it_was(tmp_path, out):
+    """Its `burn` is an empty crate. It has never been built, so it has no target folder and no lock file."""
+    project = tmp_path / "project"
+    files = {
+        "Cargo.toml": '[package]\nname = "app"\nedition = "2021"\n[dependencies]\nburn = { path = "burn" }',
+        "src/main.rs": 'fn main() { println!("ran in {}", env!("CARGO_MANIFEST_DIR")) }',
+        "burn/Cargo.toml": '[package]\nname = "burn"\nedition = "2021"',
+        "burn/src/lib.rs": "",
+    }
+    for name, text in files.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text)
+    before = sorted(project.rglob("*"))
+    environment = {name: value for name, value in os.environ.items() if name != "CARGO_TARGET_DIR"}
+    environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    done = spawn("trace", project, "-o", out, "--", "run", "--release", env=environment, text=True)
+    assert (done.returncode, done.stdout) == (2, f"ran in {project}\n")
+    assert "src/main.rs: this crate's Burn cannot be traced" in done.stderr
+    assert sorted(project.rglob("*")) == before
 
 
 def test_pytorch_hooks(tmp_path):

@@ -16,7 +16,7 @@ from ckpt_tool.core.wording import command
 from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.storage.system import unwinding_on_termination
 from ckpt_tool.traces.recording.builder import Bounds, TraceBuilder, may_replace
-from ckpt_tool.traces.recording.handover import MARK, RUNTIME, Plan, version
+from ckpt_tool.traces.recording.handover import MARK, RUNTIME, Plan
 from ckpt_tool.traces.recording.spool import read_spool
 from ckpt_tool.traces.recording.workspace import Cargo, Workspace, lock_file_kept, open_workspace
 from ckpt_tool.traces.trace import Trace
@@ -110,9 +110,14 @@ def _cache_folder() -> Path:
     return Path(base).absolute() / "ckpt-tool" / "trace"
 
 
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
 def _shim(cargo: Cargo) -> Path:
     """Cargo needs a real program as its compiler wrapper, so one is compiled, once."""
-    program = _cache_folder() / f"shim-{version()}{'.exe' if os.name == 'nt' else ''}"
+    suffix = ".exe" if os.name == "nt" else ""
+    program = _cache_folder() / f"shim-{_digest((RUNTIME / 'shim.rs').read_bytes())}{suffix}"
     if program.exists():
         return program
     try:
@@ -136,7 +141,7 @@ def _build_folders(workspace: Workspace, arguments: list[str]) -> dict[str, str]
     cache = workspace.build_folder
     if not cache.exists() and cache.is_relative_to(workspace.root):
         # Never built: there is no cache to reuse, and none is left in the project.
-        cache = _cache_folder() / hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:12]
+        cache = _cache_folder() / _digest(os.fsencode(workspace.root))
     if not workspace.has_own_build_folder:
         return {"CARGO_TARGET_DIR": str(cache)}
     return {"CARGO_BUILD_BUILD_DIR": str(cache), "CARGO_TARGET_DIR": str(cache / "ckpt-trace")}

@@ -27,6 +27,10 @@ _MOST_ROUNDS = 12
 """rustc reports borrowing errors only once the types are right, and a call has three attempts."""
 
 
+class _CannotWrapError(Exception):
+    """The crate is to be compiled as it is, for this reason."""
+
+
 def main(words: list[str]) -> int:
     plan, invocation = plan_from_environment(), Invocation(words)
     is_users = os.path.realpath(os.environ.get("CARGO_MANIFEST_DIR", "")) in plan.packages
@@ -45,15 +49,12 @@ def _compile(invocation: Invocation, plan: Plan, workshop: Path) -> int:
     sources = invocation.list_sources(workshop)
     if sources is None:
         return invocation.run_unchanged()  # it does not build, and rustc says why
-    runtime = _runtime(invocation, workshop)
-    copy = _Copy(sources, workshop, plan)
-    outcome = copy.compile(invocation, runtime) if runtime else None
-    if outcome is None:
-        reason = "this crate could not be wrapped" if runtime else "the recorder does not build with this Burn"
-        skipped = [Skipped(_shown(invocation.root, plan), None, reason)]
+    try:
+        outcome, skipped = _compile_wrapped(invocation, sources, plan, workshop)
+    except _CannotWrapError as error:
+        skipped = [Skipped(_shown(invocation.root, plan), None, str(error))]
         status = invocation.run_unchanged()
     else:
-        skipped = copy.skipped()
         sys.stderr.buffer.write(outcome.stderr)  # cargo waits to hear of each file that was made
         status = 0
     if status == 0:
@@ -63,6 +64,17 @@ def _compile(invocation: Invocation, plan: Plan, workshop: Path) -> int:
         version = f"\n# env-dep:{VERSION_VARIABLE}={os.environ[VERSION_VARIABLE]}\n"
         (invocation.out_dir / f"{invocation.unit}.d").write_bytes(watched + version.encode())
     return status
+
+
+def _compile_wrapped(
+    invocation: Invocation, sources: list[str], plan: Plan, workshop: Path
+) -> tuple[Outcome, list[Skipped]]:
+    try:
+        runtime = _runtime(invocation, workshop)
+        copy = _Copy(sources, workshop, plan)
+        return copy.compile(invocation, runtime), copy.skipped()
+    except (OSError, RecursionError) as error:  # a path too long to copy, or an expression too deep to read
+        raise _CannotWrapError(f"this crate could not be wrapped: {error}") from None
 
 
 class _Copy:
@@ -90,20 +102,19 @@ class _Copy:
         losses = ((path, *loss) for path, file in self.files.items() for loss in file.losses())
         return [Skipped(_shown(path, self.plan), line, reason) for path, line, reason in losses]
 
-    def compile(self, invocation: Invocation, runtime: Path) -> Outcome | None:
-        """None if no way of wrapping builds."""
+    def compile(self, invocation: Invocation, runtime: Path) -> Outcome:
         for attempt in range(_MOST_ROUNDS):
             outcome = self._compile_once(invocation, runtime)
             if outcome.succeeded:
                 return outcome
             if attempt == 0 and not invocation.builds_unchanged(self.workshop):
-                return None
+                break
             refused = {change for error in outcome.errors() if (change := self._change_behind(error))}
             if not refused:
-                return None
+                break
             for file, number in refused:
                 file.give_way(number)
-        return None
+        raise _CannotWrapError("this crate could not be wrapped")
 
     def _compile_once(self, invocation: Invocation, runtime: Path) -> Outcome:
         for path, file in self.files.items():
@@ -138,7 +149,7 @@ def _spans(error: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from _spans(note)
 
 
-def _runtime(invocation: Invocation, workshop: Path) -> Path | None:
+def _runtime(invocation: Invocation, workshop: Path) -> Path:
     """Build runtime/lib.rs against this crate's Burn, once. It is optimised whatever the user's profile."""
     burn = invocation.burn
     assert burn
@@ -160,7 +171,7 @@ def _runtime(invocation: Invocation, workshop: Path) -> Path | None:
         if done.returncode == 0:
             os.replace(workshop / library.name, library)
             return library
-    return None
+    raise _CannotWrapError("this crate's Burn cannot be traced: that takes 0.19 or later")
 
 
 def _link_or_copy(path: str, copy: str) -> None:
