@@ -268,3 +268,27 @@ def test_a_load_that_is_tried_when_another_fails_counts(tmp_path):
 def test_a_remapper_may_be_computed(tmp_path, remapper):
     with_store(f".with_from_adapter(PyTorchToBurnAdapter).remap({{ {remapper} }})")
     checked(save(tmp_path, "m.safetensors", PROJ))
+
+
+def test_a_load_that_comes_after_much_work_is_still_found(tmp_path):
+    work = "let mut sum = 0; for a in 0..60 { for b in 0..60 { sum += a * b; } }"
+    store = f'SafetensorsStore::from_file("m.safetensors"){REMAPPED}'
+    program(f'let mut net = Net::new(8, &d).load_file("first"); {work} net.load_from(&mut {store});')
+    checked(save(tmp_path, "m.safetensors", PROJ))
+
+
+PRESETS = "pub fn small(d: &Device) -> Net { Net::new(4, d) } pub fn large(d: &Device) -> Net { Net::new(8, d) }"
+
+
+def test_an_examples_load_does_not_hide_a_librarys_other_presets(tmp_path):
+    example = 'fn main() { demo::small(&Device::default()).load_file("small"); }'
+    write(".", {"Cargo.toml": cargo(), "src/lib.rs": NET + PRESETS, "examples/run.rs": example})
+    checked(save(tmp_path, "mine.bpk", FC))
+    checked(save(tmp_path, "small.bpk", FC), exits=1)
+    assert [model["init"] for model in report("inspect", ".")["models"]] == ["small(device)", "large(device)"]
+
+
+def test_a_converted_file_under_another_name_still_meets_the_programs_load(tmp_path):
+    load = f'let mut net = large(d); net.load_from(&mut SafetensorsStore::from_file("m.safetensors"){REMAPPED}); net'
+    write(".", {"Cargo.toml": cargo(), "src/lib.rs": f"{NET}{PRESETS} pub fn load(d: &Device) -> Net {{ {load} }}"})
+    assert checked(save(tmp_path, "converted.safetensors", FC), exits=1)["loaded_at"]

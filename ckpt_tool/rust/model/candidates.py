@@ -39,6 +39,8 @@ class Candidate(NamedTuple):
     file: LoadedFile | None = None
     call_node: Node | None = None
     """The loading call."""
+    is_example: bool = False
+    """Its values come from an example, which shows one use of a library."""
     branch_of: Function | None = None
     """The function that has the loading call, if it makes that call only in some branch."""
     constructions: tuple[Construction, ...] = ()

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ckpt_tool.burn import releases
 from ckpt_tool.burn.stores.load import Load, Reader, UnknownOption, plain_load
 from ckpt_tool.core.schema import Hole, ReasonKind, UnknownReason, may_hold_tensors
 from ckpt_tool.rust.index.items import Function, TypeDef
@@ -17,7 +18,7 @@ from ckpt_tool.rust.loads.by_hand import format_read_by, hand_written_loaders
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
 from ckpt_tool.rust.loads.describing import READERS
 from ckpt_tool.rust.loads.files import LoadedFile
-from ckpt_tool.rust.loads.mentions import mentions
+from ckpt_tool.rust.loads.mentions import mentions, method_calls
 from ckpt_tool.rust.model.callers import is_dead, may_call
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
 from ckpt_tool.rust.model.choices import TooManyChoices, split
@@ -56,6 +57,7 @@ class LoadSearch:
         self._loaders: set[Function] = set()
         self._loaders_known_to: dict[Function, set[Function]] = {}
         self._reached: set[Function] = set()
+        self._cut_short: set[Function] = set()
         self._found: dict[Function, list[tuple[SeenLoad, Candidate]]] = {}
         self._reruns: dict[tuple[object, ...], LoadTracer] = {}
         self._steps_to_build = 0
@@ -106,12 +108,17 @@ class LoadSearch:
         self._loaders_known_to[function] = set(self._loaders)
         tracer = LoadTracer(self._loaders)
         tracer.run(self._session, function, steps)
+        if _stopped_short(function, tracer):
+            tracer = LoadTracer(self._loaders, is_patient=True)
+            tracer.run(self._session, function, steps)
         self._steps_to_build = max(self._steps_to_build, tracer.steps_to_build)
         if tracer.loads:
             self._loaders.add(function)
         loads = [seen for seen in tracer.loads if self._is_wanted(seen)]
         self._found[function] = [(seen, self._candidate(function, tracer, seen)) for seen in loads]
         self._reached |= {seen.calls[-1] for seen in tracer.loads if seen.load and seen.calls}
+        if _stopped_short(function, tracer):
+            self._cut_short.add(function)
         if not function.scope.crate.is_example:
             for value, node in tracer.changed_after_loading:
                 self.changed_after_loading.append(self._model(value)._replace(place=node.place, follows_load=True))
@@ -137,6 +144,7 @@ class LoadSearch:
             load=seen.load,
             reads=seen.reads,
             call_node=seen.node,
+            is_example=function.scope.crate.is_example,
             branch_of=seen.calls[-1] if seen.is_in_branch and seen.calls else None,
             file=seen.file._replace(folders=self._working_folders(function)),
             constructions=tracer.constructions_of(seen.model),
@@ -184,7 +192,8 @@ class LoadSearch:
         """A store in code that could not be followed, such as a macro's, is a load of which nothing is known."""
         loads = []
         for function in dict.fromkeys([*starts, *self._by_hand]):
-            if function in self._reached or is_dead(self._session, function, self._functions):
+            is_followed = function in self._reached and function not in self._cut_short
+            if is_followed or is_dead(self._session, function, self._functions):
                 continue
             place = function.node.place
             why = UnknownReason(f"the loading call in `{function.name}` could not be followed", place)
@@ -198,7 +207,12 @@ class LoadSearch:
         if function in self._by_hand:
             return [Load(Reader.BY_HAND, format_by_hand=format_read_by(function))]
         burn = self._session.project.burn
-        return [plain_load(reader, burn) for name, reader in READERS.items() if mentions(function, name)]
+        readers = [reader for name, reader in READERS.items() if mentions(function, name)]
+        # `load_file` has no options, so it matters only to a list of all loads.
+        is_burns = "load_file" not in self._session.project.members
+        if self._wanted.paths and not readers and is_burns and mentions(function, "load_file"):
+            readers = [Reader.RECORDER if burn in releases.RECORDERS else Reader.MODULE_RECORD]
+        return [plain_load(reader, burn) for reader in readers]
 
     def _without_needless(self, candidates: list[Candidate]) -> list[Candidate]:
         """A program that loads a format through Burn may read the same format itself, for data or for debugging."""
@@ -215,6 +229,14 @@ class LoadSearch:
 
 def _has_loading_call(function: Function) -> bool:
     return any(mentions(function, name) for name in LOADING_METHODS)
+
+
+def _stopped_short(function: Function, tracer: LoadTracer) -> bool:
+    """Whether the run was out of steps before one of the function's own loading calls."""
+    if not tracer.ran_out_of_steps:
+        return False
+    calls = {call for name in LOADING_METHODS for call in method_calls(function, name)}
+    return not calls <= {seen.node for seen in tracer.loads}
 
 
 def _counts(seen: SeenLoad, candidate: Candidate) -> bool:

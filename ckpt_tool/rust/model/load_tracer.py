@@ -10,6 +10,7 @@ from ckpt_tool.rust.interpreter.frame import Frame, is_module
 from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.inputs import FileRead
 from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.machine import Machine
 from ckpt_tool.rust.interpreter.values import Unknown, Value, type_of
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
 from ckpt_tool.rust.loads.describing import describe
@@ -39,15 +40,28 @@ class SeenLoad(NamedTuple):
 
 
 class LoadTracer(ProgramWatcher):
-    def __init__(self, loaders: Collection[Function], decisions: tuple[Decision, ...] = ()) -> None:
-        """`loaders` are the functions that are known to reach a loading call."""
+    def __init__(
+        self, loaders: Collection[Function], decisions: tuple[Decision, ...] = (), is_patient: bool = False
+    ) -> None:
+        """`loaders` are the functions that are known to reach a loading call. A patient run takes all its steps."""
         super().__init__(decisions)
         self._loaders = loaders
+        self._is_patient = is_patient
+        self._machine: Machine | None = None
         self.loads: list[SeenLoad] = []
         self.steps_to_build = 0
         """The most that one module took."""
         self._steps_before_building = 0
         self.changed_after_loading: list[tuple[Value, Node]] = []
+
+    @property
+    def ran_out_of_steps(self) -> bool:
+        return self._machine is not None and self._machine.steps_left < 0
+
+    def _allow(self, frame: Frame, steps: int) -> None:
+        frame.machine.hold_back(None)
+        if not self._is_patient:
+            frame.machine.hold_back(steps)
 
     def is_building(self, frame: Frame) -> bool:
         calls = frame.run.calls
@@ -56,14 +70,15 @@ class LoadTracer(ProgramWatcher):
     def follows(self, frame: Frame, function: Function) -> bool:
         """Only what may lead to a load or give it a value: no forward passes, and nothing run for its output."""
         if not frame.run.calls:
-            frame.machine.hold_back(_STEPS_BETWEEN)
+            self._machine = frame.machine
+            self._allow(frame, _STEPS_BETWEEN)
             return True
         if self.is_building(frame):
             return True
         if self.loads and self.loads[-1].load and self.loads[-1].load.reader is Reader.BY_HAND:
             return False  # what follows assigns the tensors, one by one
         if function in self._loaders:
-            _allow(frame, _STEPS_BETWEEN)
+            self._allow(frame, _STEPS_BETWEEN)
             return True
         if _builds_module(frame, function):
             frame.machine.hold_back(None)
@@ -88,25 +103,20 @@ class LoadTracer(ProgramWatcher):
         calls, reads = tuple(call.frame.run.calls), call.frame.machine.reads
         is_in_branch = bool(call.frame.machine.open_forks or self.decisions)
         self.loads.append(SeenLoad(call.node, call.name, model, load, file, calls, reads, is_in_branch))
-        _allow(call.frame, _STEPS_AFTER_A_LOAD)
+        self._allow(call.frame, _STEPS_AFTER_A_LOAD)
 
     def sees_result(self, frame: Frame, arguments: list[Value], result: Value) -> None:
         super().sees_result(frame, arguments, result)
         if self._steps_before_building and not self.is_building(frame):
             self.steps_to_build = max(self.steps_to_build, self._steps_before_building - frame.machine.steps_left)
             self._steps_before_building = 0
-            _allow(frame, _STEPS_BETWEEN)
+            self._allow(frame, _STEPS_BETWEEN)
 
     def sees(self, frame: Frame, value: Value, node: Node) -> None:
         if not self.loads or not is_module(value := unwrapped(value)) or self.is_building(frame):
             return
         if any(type_of(seen.model).head is type_of(value).head for seen in self.loads):
             self.changed_after_loading.append((value, node))
-
-
-def _allow(frame: Frame, steps: int) -> None:
-    frame.machine.hold_back(None)
-    frame.machine.hold_back(steps)
 
 
 def _builds_module(frame: Frame, function: Function) -> bool:

@@ -53,7 +53,7 @@ class Selector:
         if not rivals:
             rivals = self._build_each([named] if named else self._likely_roots)
         elif not is_named and self._weights and not any(self._builder.fit(own.candidate).is_whole for own in rivals):
-            rivals += self._never_loaded({built.root for built in rivals}, named)
+            rivals += self._beyond_the_loads(list(dict.fromkeys(built.root for built in rivals)), taking, named)
         return self._best(rivals)
 
     def with_its_load(self, built: Built) -> Built:
@@ -79,7 +79,13 @@ class Selector:
             loads = [loaded for loaded in loads if loaded.load and loaded.load.place == place]
         if named:
             return [loaded for loaded in loads if loaded.root in (named, None)]
-        return [loaded for loaded in loads if roots.is_asked_for(self._session, loaded)]
+        loads = [loaded for loaded in loads if roots.is_asked_for(self._session, loaded)]
+        if self._weights is None and any(loaded.is_example for loaded in loads) and self._has_own_model():
+            return [loaded for loaded in loads if not loaded.is_example]
+        return loads
+
+    def _has_own_model(self) -> bool:
+        return any(not root.scope.crate.is_example for root in roots.outermost(self._session))
 
     def _loads_that_take_the_file(self, loads: list[Candidate]) -> list[Candidate]:
         """Those that name this very file; else those that may name it; else all that open its format."""
@@ -114,13 +120,18 @@ class Selector:
             by_root = {root: [own._replace(load=None, file=None) for own in found] for root, found in by_root.items()}
         return [self._builder.choose(root, candidates) for root, candidates in by_root.items()]
 
-    def _never_loaded(self, loaded_roots: set[TypeDef], named: TypeDef | None) -> list[Built]:
-        """No load fits or names the file, so it may be one that the program only saves."""
+    def _beyond_the_loads(
+        self, loaded_roots: list[TypeDef], taking: list[Candidate], named: TypeDef | None
+    ) -> list[Built]:
+        """No load fits or names the file. It may be of another size that a library offers, or only be saved."""
         builder = self._builder
         found = []
         for root in loaded_roots:
-            changed = [] if root.is_burns else [own for own in builder.of_root(root) if own.follows_load]
-            if changed and builder.fit((built := builder.choose(root, changed)).candidate).is_whole:
+            if root.is_burns:
+                continue
+            loads = dict.fromkeys(loaded.load for loaded in taking if loaded.root in (root, None)) or [None]
+            built = builder.choose(root, [own._replace(load=load) for own in builder.of_root(root) for load in loads])
+            if builder.fit(built.candidate).is_whole:
                 found.append(built)
         if named is None and roots.modules_of(self._session):
             others = [root for root in roots.outermost(self._session) if root not in loaded_roots]
