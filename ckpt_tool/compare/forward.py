@@ -34,6 +34,8 @@ class ForwardComparison(NamedTuple):
     changes: list[ForwardChange]
     lost: list[str]
     """The modules whose `forward` is on record, and cannot be found or followed now."""
+    unrecorded: list[str]
+    """Those whose `forward` could not be followed when the record was made."""
 
 
 def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardComparison:
@@ -51,14 +53,16 @@ def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardCompariso
         if _are_equivalent(*whole):
             continue
         for path in differing:
-            if top in prefixes(path):
+            if top in prefixes(path) and not _awaits_a_rule(path, *sides):
                 was, now = (
                     side.flattened(path, lambda inner: inner not in shared and inner not in closed) for side in sides
                 )
                 changes += _changes(path, was, now, new[path].place)
     if any(side.only_here for side in sides):
         changes = [change._replace(neighbour=None) for change in changes]  # the real one may have been left out
-    return ForwardComparison(changes, _lost(old, new, model))
+    blind_spots = _called_blindly(old) | {""}
+    unrecorded = [path for path in model.forward if path not in old and path in blind_spots and path in trained.modules]
+    return ForwardComparison(changes, _lost(old, new, model), unrecorded)
 
 
 def _called_blindly(forwards: Mapping[str, Forward]) -> set[str | None]:
@@ -95,6 +99,13 @@ class _Side:
         self.only_here = {path for name in own.tensors for path in prefixes(name)} - self._others_paths
         """A layer or block that only one side has is reported by its tensors."""
 
+    def unmatched_calls(self, path: str) -> set[str]:
+        """The layers that this module calls, and that the other side lacks."""
+        return self.only_here.intersection(call.layer for call in self._forwards[path].calls)
+
+    def has_forward(self, paths: set[str]) -> bool:
+        return not paths.isdisjoint(self._forwards)
+
     def flattened(self, path: str, opens: Callable[[str], bool]) -> list[Call]:
         """A module's calls, with those of the inner modules that `opens` picks in their place."""
         calls: list[Call] = []
@@ -120,6 +131,15 @@ class _Side:
         taken = {earlier for call in own for earlier in call.after}
         last = [result for position, result in enumerate(results) if position not in taken]
         return set().union(*last) if own else inputs
+
+
+def _awaits_a_rule(path: str, old: _Side, new: _Side) -> bool:
+    """Whether layers may have moved into an inner module or out of one, taking their activations along.
+
+    The load then fails on their names, and once a rule renames them the comparison is exact.
+    """
+    lost, gained = old.unmatched_calls(path), new.unmatched_calls(path)
+    return bool(lost and gained) and (old.has_forward(lost) or new.has_forward(gained))
 
 
 def _label(call: Call) -> Label:

@@ -82,6 +82,12 @@ HELPER = "fn stem(&self, y: Tensor<2>) -> Tensor<2> { relu(self.first.forward(y)
 STEM = """#[derive(Module, Debug)] pub struct Stem { fc: Linear }
 impl Stem { fn forward(&self, x: Tensor<2>) -> Tensor<2> { relu(self.fc.forward(x)) } }
 impl Net {"""
+INTO_A_MODULE = [
+    (FIRST, "let x = self.stem.forward(x);"),
+    ("first: Linear", "stem: Stem"),
+    ("first: linear()", "stem: Stem { fc: linear() }"),
+    ("impl Net {", STEM),
+]
 
 
 @pytest.mark.parametrize(
@@ -98,29 +104,23 @@ impl Net {"""
             ["--rename", "first=stem", "--rename", "blocks.{i}.up=blocks.{i}.value"],
         ),
         ([("blocks", "layers")], ["--rename", "blocks=layers"]),
-        (
-            [
-                (FIRST, "let x = self.stem.forward(x);"),
-                ("first: Linear", "stem: Stem"),
-                ("first: linear()", "stem: Stem { fc: linear() }"),
-                ("impl Net {", STEM),
-            ],
-            ["--rename", "first=stem.fc"],
-        ),
+        (INTO_A_MODULE, ["--rename", "first=stem.fc"]),
     ],
 )
 def test_a_refactoring_changes_nothing(edits, flags):
     assert check(*edits, flags=["--strict", *flags])["findings"] == []
 
 
-def test_a_rename_with_no_rule_is_reported_by_its_tensors_alone():
-    assert set(codes(check(("first", "stem"), exits=1))) <= {"missing-tensor", "unused-tensor"}
+@pytest.mark.parametrize("edits", [[("first", "stem")], INTO_A_MODULE])
+def test_a_rename_with_no_rule_is_reported_by_its_tensors_alone(edits):
+    assert set(codes(check(*edits, exits=1))) == {"missing-tensor", "unused-tensor"}
 
 
 def test_an_exchanged_activation_layer_is_reported_once():
     assert codes(check(("Relu", "Gelu"), exits=1)) == ["silent-change"]
 
 
+NO_BIAS = "LinearConfig::new(4, 4).with_bias(false).init(device)"
 WITHOUT_SECOND = [(SECOND, ""), ("second: Linear, ", ""), ("second: linear(), ", "")]
 
 
@@ -128,6 +128,14 @@ def test_a_trained_layer_that_is_gone_fails_unless_a_rule_drops_it():
     (found,) = [found for found in check(*WITHOUT_SECOND, exits=1)["findings"] if found["level"] == "error"]
     assert (found["code"], found["names"]) == ("silent-change", ["second"])
     assert check(*WITHOUT_SECOND, flags=["--drop", "second", "--strict"])["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("edit", "name"), [(("(0..3)", "(0..2)"), "blocks.2"), (("second: linear()", f"second: {NO_BIAS}"), "second.bias")]
+)
+def test_a_lost_block_or_bias_is_a_silent_change_too(edit, name):
+    findings = check(edit, exits=1)["findings"]
+    assert [found["names"] for found in findings if found["code"] == "silent-change"] == [[name]]
 
 
 def test_a_layer_that_forward_never_called_may_go():
@@ -144,6 +152,12 @@ def test_an_older_manifest_still_works_and_the_report_says_what_it_lacks():
     result = check(("relu(self", "gelu(self"), flags=["--strict"])
     assert any("`forward` calls was not compared" in note for note in result["results"][0]["notes"])
     assert "silent-change" in codes(check(*WITHOUT_SECOND, exits=1))
+
+
+def test_a_module_that_the_manifest_leaves_out_is_named():
+    edit_manifest(forward={"": json.loads(Path("v1.json").read_text())["forward"][""]})
+    result = check(("sigmoid(self", "gelu(self"), flags=["--strict"])
+    assert any("`forward` of Block was not compared" in note for note in result["results"][0]["notes"])
 
 
 @pytest.mark.parametrize("edited", [SECOND, UP])

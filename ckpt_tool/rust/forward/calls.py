@@ -17,6 +17,7 @@ from ckpt_tool.rust.forward.values import (
     Part,
     Struct,
     Value,
+    contents,
     mixed,
 )
 from ckpt_tool.rust.forward.walker import Frame, Jump, Walk, handles
@@ -54,7 +55,17 @@ def _call(frame: Frame, node: Node) -> Value:
     arguments = _arguments(frame, node)
     if callee.kind == "scoped_identifier" and arguments and _is_method_by_path(callee, function, arguments[0]):
         return _method(frame, callee, callee.name, arguments[1:], arguments[0])
+    if function == UNKNOWN and (rows := _zip_function(callee, arguments)):
+        return rows
     return _apply(frame, callee, function, arguments)
+
+
+def _zip_function(callee: Node, arguments: list[Value]) -> Value | None:
+    """`std::iter::zip(a, b)` and itertools' `multizip((a, b, c))`."""
+    name = segments(callee)[-1].name
+    if name == "multizip" and arguments:
+        return sequences.zipped(*contents(arguments[0]))
+    return sequences.zipped(*arguments) if name == "zip" else None
 
 
 def _is_method_by_path(callee: Node, function: Value, first: Value) -> bool:
@@ -224,4 +235,6 @@ def _macro(frame: Frame, node: Node) -> Value:
     arguments = frame.evaluate(listed)
     if name == "vec" or not isinstance(arguments, Items):
         return arguments
+    if name == "izip":
+        return sequences.zipped(*arguments.values) or mixed(arguments.values)
     return UNKNOWN if name == "matches" else _foreign(frame, node, list(arguments.values))

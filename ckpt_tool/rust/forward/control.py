@@ -4,12 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from ckpt_tool.rust.forward.patterns import all_hold, bind
-from ckpt_tool.rust.forward.values import UNKNOWN, Data, Either, Items, Value, either, mixed
+from ckpt_tool.rust.forward.values import UNKNOWN, Either, Items, Value, either, mixed
 from ckpt_tool.rust.forward.walker import Frame, Jump, handles
 from ckpt_tool.rust.index.attributes import attributed
 from ckpt_tool.rust.index.declarations import ITEM_KINDS, declare
 from ckpt_tool.rust.index.items import Scope
 from ckpt_tool.rust.syntax import Node, descendants
+
+_IDLE_ROUNDS = 12
 
 
 @handles("block")
@@ -145,11 +147,9 @@ def _arm(frame: Frame, body: Node, bound: dict[str, Value]) -> Value:
 @handles("for_expression")
 def _for(frame: Frame, node: Node) -> Value:
     sequence = frame.evaluate(node["value"])
-    if isinstance(sequence, Items):
-        _repeat(frame, node, sequence.values)
-    else:
-        frame.maybe(partial(_repeat, frame, node, (any_item(sequence),)))
-    return UNKNOWN
+    if isinstance(sequence, Items) and _repeat(frame, node, sequence.values):
+        return UNKNOWN
+    return _any_round(frame, node, any_item(sequence))
 
 
 def any_item(sequence: Value) -> Value:
@@ -161,31 +161,46 @@ def any_item(sequence: Value) -> Value:
     return mixed([sequence])
 
 
-def _repeat(frame: Frame, loop: Node, items: tuple[Value, ...]) -> Value:
+def _repeat(frame: Frame, loop: Node, items: tuple[Value, ...]) -> bool:
+    """False if it gave up, because the loop only counts and calls nothing, as one that fills a mask does."""
+    idle_rounds = 0
     for item in items:
+        if idle_rounds >= _IDLE_ROUNDS and isinstance(item, int):
+            return False
+        calls_before = len(frame.walk.calls)
         try:
-            with frame.block():
-                if pattern := loop.get("pattern"):
-                    bind(frame, pattern, item)
-                if condition := loop.get("condition"):
-                    frame.evaluate(condition)
-                frame.evaluate(loop["body"])
+            _round(frame, loop, item)
         except Jump as jump:
             if jump.kind == "return_expression":
                 raise
             if jump.kind == "break_expression":
                 break
-    return UNKNOWN
+        idle_rounds = idle_rounds + 1 if len(frame.walk.calls) == calls_before else 0
+    return True
+
+
+def _round(frame: Frame, loop: Node, item: Value) -> None:
+    with frame.block():
+        if pattern := loop.get("pattern"):
+            bind(frame, pattern, item)
+        if condition := loop.get("condition"):
+            frame.evaluate(condition)
+        frame.evaluate(loop["body"])
 
 
 @handles("while_expression", "loop_expression")
 def _open_loop(frame: Frame, node: Node) -> Value:
-    """It is walked once, for any round, so the counters that it changes are not known."""
-    for inner in descendants(node["body"]):
+    return _any_round(frame, node, UNKNOWN)
+
+
+def _any_round(frame: Frame, loop: Node, item: Value) -> Value:
+    """Walk the body once, for all rounds. The counters that it changes are therefore not known."""
+    for inner in descendants(loop["body"]):
         is_assignment = inner.kind in ("assignment_expression", "compound_assignment_expr")
-        if is_assignment and not isinstance(frame.variable(inner["left"].text), Data | None):
-            frame.assign(inner["left"].text, mixed([frame.evaluate(inner["left"])]))
-    return frame.maybe(partial(_repeat, frame, node, (UNKNOWN,)))
+        if is_assignment and isinstance(frame.variable(inner["left"].text), int):
+            frame.assign(inner["left"].text, UNKNOWN)
+    frame.maybe(partial(_repeat, frame, loop, (item,)))
+    return UNKNOWN
 
 
 @handles("return_expression", "break_expression", "continue_expression")

@@ -61,7 +61,7 @@ def _picked(items: Items, name: str) -> Value | None:
 def _with_argument(items: Items, name: str, argument: Value) -> Value | None:
     values = items.values
     if name == "zip":
-        return _zipped(items, argument)
+        return zipped(items, argument)
     if name == "chain" and isinstance(argument, Items):
         return Items(values + argument.values, items.is_exact and argument.is_exact)
     count = argument if isinstance(argument, int) and items.is_exact else None
@@ -76,20 +76,20 @@ def _with_argument(items: Items, name: str, argument: Value) -> Value | None:
     return None
 
 
-def _zipped(first: Value, second: Value) -> Value | None:
-    """A side that is not known is taken to be as long as the other."""
-    known = [side for side in (first, second) if isinstance(side, Items)]
+def zipped(*sides: Value) -> Value | None:
+    """A side that is not known is taken to be as long as the others. None if no side is known."""
+    known = [side for side in sides if isinstance(side, Items)]
     if not known:
         return None
     length = min(len(side.values) for side in known)
-    columns = [side.values if isinstance(side, Items) else (any_item(side),) * length for side in (first, second)]
-    pairs = tuple(Items(pair) for pair in zip(*columns, strict=False))
-    return Items(pairs, all(side.is_exact for side in known))
+    columns = [side.values if isinstance(side, Items) else (any_item(side),) * length for side in sides]
+    rows = tuple(Items(row) for row in zip(*columns, strict=False))
+    return Items(rows, all(side.is_exact for side in known))
 
 
 def of_unknown(receiver: Value, name: str, arguments: list[Value]) -> Value | None:
     """`states.iter().zip(&self.layers)` runs each layer, whatever `states` holds."""
-    return _zipped(receiver, arguments[0]) if name == "zip" and arguments else None
+    return zipped(receiver, arguments[0]) if name == "zip" and arguments else None
 
 
 def _as_items(value: Value) -> Items:

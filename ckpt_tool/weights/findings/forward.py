@@ -25,9 +25,12 @@ def with_forward_changes(
     if not trained.forward or (model.format != "rust" and not model.forward):
         return of_settings, _not_recorded(trained, model)
     comparison = compare_forwards(trained, model)
+    notes = []
+    if types := list(dict.fromkeys(model.modules[path] for path in comparison.unrecorded)):
+        notes.append(f"The `forward` of {some(types)} was not compared: {trained.location} does not record it.")
     if not comparison.changes and not comparison.lost:
         respelled = _plain_activations(trained, model) | _plain_activations(model, trained)
-        return [found for found in of_settings if not (found.names and respelled.issuperset(found.names))], []
+        return [found for found in of_settings if not (found.names and respelled.issuperset(found.names))], notes
     told = {name for found in of_settings for name in found.names}
     alike: dict[tuple[str, Place | None], list[str]] = {}
     for change in comparison.changes:
@@ -38,7 +41,7 @@ def with_forward_changes(
         finding(Code.FORWARD_CHANGED, message, level="warning", names=filter(None, paths), place=place, hint=_HINT)
         for (message, place), paths in alike.items()
     ]
-    return [*of_settings, *findings, *_not_followed(comparison.lost, model)], []
+    return [*of_settings, *findings, *_not_followed(comparison.lost, model)], notes
 
 
 def _not_recorded(trained: Checkpoint, model: Checkpoint) -> list[str]:
