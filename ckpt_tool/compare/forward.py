@@ -1,7 +1,7 @@
 """How the calls that a model's `forward` makes differ from those that it made in training."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -46,17 +46,15 @@ def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardCompariso
     sides = _Side(old, trained, model), _Side(new, model, trained)
     # What is not known on one side is not looked into on the other.
     closed = _called_blindly(old) | _called_blindly(new)
+    closed_or_shared = closed | shared
     changes: list[ForwardChange] = []
     differing = [path for path in old if path in shared and _bare(old[path]) != _bare(new[path])]
-    for top in _tops(differing, shared):
-        whole = [side.flattened(top, lambda inner: inner not in closed) for side in sides]
-        if _are_equivalent(*whole):
+    for top, paths in _by_outermost_caller(differing, old, new).items():
+        if _are_equivalent(*(side.flattened(top, closed) for side in sides)):
             continue
-        for path in differing:
-            if top in prefixes(path) and not _awaits_a_rule(path, *sides):
-                was, now = (
-                    side.flattened(path, lambda inner: inner not in shared and inner not in closed) for side in sides
-                )
+        for path in paths:
+            if not _awaits_a_rule(path, *sides):
+                was, now = (side.flattened(path, closed_or_shared) for side in sides)
                 changes += _changes(path, was, now, new[path].place)
     if any(side.only_here for side in sides):
         changes = [change._replace(neighbour=None) for change in changes]  # the real one may have been left out
@@ -65,19 +63,30 @@ def compare_forwards(trained: Checkpoint, model: Checkpoint) -> ForwardCompariso
     return ForwardComparison(changes, _lost(old, new, model), unrecorded)
 
 
-def _called_blindly(forwards: Mapping[str, Forward]) -> set[str | None]:
-    return {
-        call.layer for forward in forwards.values() for call in forward.calls if not call.function
-    } - forwards.keys()
+def _called_blindly(forwards: Mapping[str, Forward]) -> set[str]:
+    """The layers that are called, and whose own calls are not known."""
+    calls = [call for forward in forwards.values() for call in forward.calls]
+    return {call.layer for call in calls if call.layer and not call.function} - forwards.keys()
 
 
 def _bare(forward: Forward) -> list[tuple[str | None, str | None]]:
     return [(call.layer, call.function) for call in forward.calls]
 
 
-def _tops(paths: list[str], shared: set[str]) -> list[str]:
-    """The outermost module with a `forward` around each of these."""
-    return list(dict.fromkeys(next(outer for outer in prefixes(path) if outer in shared) for path in paths))
+def _by_outermost_caller(
+    paths: list[str], old: Mapping[str, Forward], new: Mapping[str, Forward]
+) -> dict[str, list[str]]:
+    """A module that no `forward` calls, such as a decoder that only `decode` uses, is its own outermost caller."""
+    callers = {call.layer: path for side in (old, new) for path, forward in side.items() for call in forward.calls}
+    groups: dict[str, list[str]] = {}
+    for path in paths:
+        top = current = path
+        while current in callers and len(callers[current]) < len(current):
+            current = callers[current]
+            if current in old and current in new:
+                top = current
+        groups.setdefault(top, []).append(path)
+    return groups
 
 
 def _paths(side: Checkpoint) -> set[str]:
@@ -106,13 +115,13 @@ class _Side:
     def has_forward(self, paths: set[str]) -> bool:
         return not paths.isdisjoint(self._forwards)
 
-    def flattened(self, path: str, opens: Callable[[str], bool]) -> list[Call]:
-        """A module's calls, with those of the inner modules that `opens` picks in their place."""
+    def flattened(self, path: str, closed: Container[str]) -> list[Call]:
+        """A module's calls, with those of its inner modules in their place, unless they are `closed`."""
         calls: list[Call] = []
-        self._add(calls, path, set(), opens)
+        self._add(calls, path, set(), closed)
         return calls
 
-    def _add(self, calls: list[Call], path: str, inputs: set[int], opens: Callable[[str], bool]) -> set[int]:
+    def _add(self, calls: list[Call], path: str, inputs: set[int], closed: Container[str]) -> set[int]:
         """Gives the positions of the calls that make the module's result."""
         own = self._forwards[path].calls
         results: list[set[int]] = []
@@ -121,8 +130,8 @@ class _Side:
             layer = call.layer or ""
             if len(calls) >= _MOST_CALLS or layer in self.only_here:
                 results.append(feeding)
-            elif len(layer) > len(path) and layer in self._forwards and opens(layer):
-                results.append(self._add(calls, layer, feeding, opens))
+            elif len(layer) > len(path) and layer in self._forwards and layer not in closed:
+                results.append(self._add(calls, layer, feeding, closed))
             elif call.function or (layer and layer in self._others_paths):
                 calls.append(call._replace(after=tuple(sorted(feeding))))
                 results.append({len(calls) - 1})

@@ -78,6 +78,14 @@ def test_a_change_is_one_warning_at_its_line(edits, words, line):
     check(*edits, flags=["--strict"], exits=1)
 
 
+def test_a_module_that_only_another_method_uses_is_compared_too():
+    unused = ("self.blocks.iter().fold(x, |x, block| block.forward(x))", "x")
+    check(unused)
+    Path("v1.json").write_text(json.dumps(report("inspect", ".") | {"format": "mpk"}))
+    (found,) = check(unused, ("sigmoid(self", "gelu(self"))["findings"]
+    assert found["names"] == ["blocks.0", "blocks.1", "blocks.2"]
+
+
 HELPER = "fn stem(&self, y: Tensor<2>) -> Tensor<2> { relu(self.first.forward(y)) } pub fn new"
 STEM = """#[derive(Module, Debug)] pub struct Stem { fc: Linear }
 impl Stem { fn forward(&self, x: Tensor<2>) -> Tensor<2> { relu(self.fc.forward(x)) } }
