@@ -13,6 +13,7 @@ from ckpt_tool.core.grading import lowered
 from ckpt_tool.rust.index.cargo.discovery import projects_below
 from ckpt_tool.rust.model.reader import ProgramLoad, program_loads
 from ckpt_tool.rust.model.request import Request
+from ckpt_tool.rust.opening import open_session
 from ckpt_tool.weights.check import check_weights
 from ckpt_tool.weights.request import Crate
 from ckpt_tool.weights.results import Diff, FoundLoad, ProjectLoads
@@ -32,9 +33,14 @@ def crates_at(folder: str) -> list[str]:
 def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoads:
     """It passes if every file that was found fits its load, and at least one was found."""
     rows = []
+    unread = []
     for crate in crates:
         request = Request(crate, features=options.model.features, burn=options.verdict.burn_version)
         rows += _rows(crate, program_loads(request), options)
+        project = open_session(crate, request.features, request.burn).project
+        unread += [source for source in project.unreadable if source.is_whole_file]
+    if not rows and unread:
+        raise unread[0].error()
     if not rows:
         hint = _NAME_IT + crates[0]
         raise CkptError(
@@ -43,6 +49,9 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
 
     results = [row.result for row in rows if row.result]
     passed_over = [_not_checked(row) for row in rows if row.problem not in (None, "alternative")]
+    for source in unread:
+        message = f"any load in this is not checked: {source.reason}"
+        passed_over.append(finding(Code.UNCHECKED, message, level="warning", place=source.place, hint=source.hint))
     if not results:
         message = "nothing was checked: no load's file was found"
         passed_over.append(finding(Code.UNCHECKED, message, hint=_NAME_IT + rows[0].crate))

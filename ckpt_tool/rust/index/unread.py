@@ -13,6 +13,8 @@ class Unread(NamedTuple):
     place: Place
     reason: str
     hint: str
+    is_whole_file: bool = True
+    """False if only a piece of the code was not understood."""
 
     @property
     def note(self) -> str:
@@ -25,7 +27,7 @@ class Unread(NamedTuple):
 
 
 def not_rust(place: Place) -> Unread:
-    return Unread(place, "this does not parse as Rust", "Fix it; `cargo check` says how.")
+    return Unread(place, "this does not parse as Rust", "Fix it; `cargo check` says how.", is_whole_file=False)
 
 
 def too_large(file: str, size: int, limit: int) -> Unread:
@@ -35,7 +37,7 @@ def too_large(file: str, size: int, limit: int) -> Unread:
 
 def over_limit(place: Place, what: str, limit: int) -> Unread:
     """`what` is counted, as in "imports in a chain"."""
-    return Unread(place, f"this is over the limit of {limit:,} {what}", _BY_MANIFEST)
+    return Unread(place, f"this is over the limit of {limit:,} {what}", _BY_MANIFEST, is_whole_file=False)
 
 
 def not_generated(place: Place, script: str) -> Unread:

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from ckpt_tool.core.errors import CkptError
+from tests.kit import run
 from tests.rust.crates import NET, crate, read, shapes, write
 
 INCLUDE = 'pub mod net { include!(concat!(env!("OUT_DIR"), "/model/net.rs")); }'
@@ -33,6 +34,11 @@ def test_before_a_build_the_error_names_the_script_and_after_it_the_model_is_rea
         read(project)
     build(project / "target" / BUILD, 3)
     assert (width(project), width(project / "src/lib.rs")) == (3, 3)
+
+
+def test_a_check_with_no_set_up_names_the_script_too(project, monkeypatch):
+    monkeypatch.chdir(project)
+    assert "build.rs generates" in run("check", exits=2).err
 
 
 def test_the_latest_build_counts_whatever_its_profile_and_platform(project):
