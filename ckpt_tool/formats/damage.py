@@ -49,6 +49,19 @@ class BrokenOffError(VerdictError):
         self.message = f"{self._opening}. Lost: {printable(name)}, and whatever followed it"
 
 
+def broken_off(store: Store, lost: Sequence[str]) -> VerdictError:
+    """The tensors are listed before their bytes, but nothing says how long the file was."""
+    message = BrokenOffError(store).message
+    if lost:
+        message += f". Lost: {some(lost, 8)}"
+    return corrupt(store.name, message, lost)
+
+
+def without_directory(salvaged: Checkpoint) -> StrayBytesError:
+    """Every member of a zip archive is there, but it is cut or added to after them."""
+    return StrayBytesError(salvaged, "the file is truncated or too long: it does not end with its zip directory")
+
+
 def read_header(store: Store, offset: int, length: int) -> bytes:
     """Read a part of a header. Where the header ends is not where the file should."""
     if offset + length > store.size:

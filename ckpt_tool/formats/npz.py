@@ -14,6 +14,7 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import corrupt, foreign
 from ckpt_tool.core.tensor import Span, Store, Strided, Tensor
 from ckpt_tool.core.wording import some
+from ckpt_tool.formats.damage import without_directory
 
 if TYPE_CHECKING:
     from ckpt_tool.formats.npy import Header
@@ -34,12 +35,27 @@ def recognises(head: bytes) -> bool:
 
 def read(store: Store) -> Checkpoint:
     """Describe each array from its header. Nothing is ever unpickled."""
+    from ckpt_tool.formats.pytorch.zips import NoDirectoryError, read_archive
+
+    try:
+        return _checkpoint(store, read_archive(store).members)
+    except NoDirectoryError as error:
+        from ckpt_tool.formats.pytorch.cut_zips import remains_of
+
+        remains = remains_of(store)
+        if remains and remains.has_all:
+            raise without_directory(_checkpoint(store, remains.members)) from None
+        if remains and remains.broken_in:
+            error.lose(remains.broken_in.removesuffix(_SUFFIX))
+        raise
+
+
+def _checkpoint(store: Store, members: "dict[str, Stored]") -> Checkpoint:
     from ckpt_tool.formats.npy import LONGEST_HEADER, read_header
-    from ckpt_tool.formats.pytorch.zips import read_archive
 
     tensors = {}
     left_out = []
-    for path, member in read_archive(store).members.items():
+    for path, member in members.items():
         name = path.removesuffix(_SUFFIX)
         if name == path:
             left_out.append(path)

@@ -1,17 +1,20 @@
 """The ways that `torch.save` has laid a pickle and its storages in a file: zip, one stream, and tar."""
 
 import struct
+from collections import defaultdict
+from contextlib import nullcontext, suppress
 from typing import Any, Literal, NamedTuple
 
 from ckpt_tool.core import limits
-from ckpt_tool.core.errors import corrupt, foreign, over_limit
+from ckpt_tool.core.errors import VerdictError, corrupt, foreign, over_limit
 from ckpt_tool.core.tensor import Span, Store
 from ckpt_tool.core.wording import some
 from ckpt_tool.formats.damage import BrokenOffError, read_header
 from ckpt_tool.formats.pytorch import zips
+from ckpt_tool.formats.pytorch.members import Stored
 from ckpt_tool.formats.pytorch.objects import Object, Persistent, Pickle
 from ckpt_tool.formats.pytorch.pickles import Unpickler
-from ckpt_tool.formats.pytorch.storages import Element, Storage, View, is_size, storage_element
+from ckpt_tool.formats.pytorch.storages import Element, Storage, View, element_named, is_size, storage_element
 from ckpt_tool.storage.locations import require_inside
 
 MOST_TAR_ENTRIES = 100_000
@@ -35,27 +38,62 @@ class Saved(NamedTuple):
     checksums: bool = True
     end: int = 0
     """Where a stream's last storage ends, which is past the end of a file that was cut."""
+    is_cut: bool = False
+    """A zip or a tar breaks off among its storages. Those that are lost stand past the end of the file."""
+    lacks_directory: bool = False
 
 
 def read_zip(store: Store, unpickler: Unpickler) -> Saved:
     """What PyTorch has written since 1.6."""
-    members, misleading = zips.read_archive(store)
-    roots = [path.removesuffix("data.pkl") for path in members if f"/{path}".endswith("/data.pkl")]
+    try:
+        return _read_members(store, unpickler, zips.read_archive(store))
+    except zips.NoDirectoryError:
+        from ckpt_tool.formats.pytorch.cut_zips import remains_of
+
+        remains = remains_of(store, _storage_sizes)
+        if remains is None or not any(map(_is_main_pickle, remains.members)):
+            raise
+    saved = _read_members(store, unpickler, zips.Archive(remains.members, False), is_cut=not remains.has_all)
+    return saved._replace(lacks_directory=True)
+
+
+def _is_main_pickle(path: str) -> bool:
+    return f"/{path}".endswith("/data.pkl")
+
+
+def _storage_sizes(member: Stored) -> dict[str, int]:
+    if not _is_main_pickle(member.path):
+        return {}
+    root = member.path.removesuffix("data.pkl")
+    declared = (_declared(reference, member.name) for reference in _pickle_in(member, Unpickler()).references)
+    return {f"{root}data/{key}": count * element.width for key, element, count in declared}
+
+
+def _pickle_in(member: Stored, unpickler: Unpickler) -> Pickle:
+    if member.size > limits.HEADER_BYTES:
+        raise over_limit(member.name, "the size of its pickle", member.size, limits.HEADER_BYTES)
+    return unpickler.load(member, read_ahead=member.size)
+
+
+def _read_members(store: Store, unpickler: Unpickler, archive: zips.Archive, *, is_cut: bool = False) -> Saved:
+    members, misleading = archive
+    roots = [path.removesuffix("data.pkl") for path in members if _is_main_pickle(path)]
     if not roots:
         inside = f"holds {some([repr(path[:80]) for path in members])}" if members else "is empty"
         hint = f"If a checkpoint is inside, unpack it first. {_SAVE_IT}"
         raise foreign(store.name, f"this zip archive is not from torch.save: it has no data.pkl, and {inside}", hint)
     root = min(roots, key=len)
     require_inside(store, root + "data.pkl")
-    big_endian = _is_big_endian(store, members.get(root + "byteorder"))
+    big_endian = not is_cut and _is_big_endian(store, members.get(root + "byteorder"))
     source = members[root + "data.pkl"]
-    if source.size > limits.HEADER_BYTES:
-        raise over_limit(store.name, "the size of its pickle", source.size, limits.HEADER_BYTES)
-    pickle = unpickler.load(source, read_ahead=source.size)
+    pickle = _pickle_in(source, unpickler)
     outside: dict[Persistent, Storage | View] = {}
     for reference in pickle.references:
         key, element, count = _declared(reference, store.name)
         member = members.get(f"{root}data/{key}")
+        if member is None and is_cut:
+            outside[reference] = _lost_storage(store, element)
+            continue
         if member is None:
             raise corrupt(store.name, f"its archive lacks the storage {key!r}")
         if member.size < count * element.width:
@@ -66,7 +104,12 @@ def read_zip(store: Store, unpickler: Unpickler) -> Saved:
         outside[reference] = Storage(Span(member, 0, count * element.width), element, big_endian)
     script = root + "constants.pkl" in members
     constants = sum(path.startswith(root + "constants/") for path in members) if script else 0
-    return Saved("zip", pickle, outside, big_endian, script, constants, misleading, bool(source.crc))
+    return Saved("zip", pickle, outside, big_endian, script, constants, misleading, bool(source.crc), is_cut=is_cut)
+
+
+def _lost_storage(store: Store, element: Element) -> Storage:
+    """Past the end of the file, and long enough for any view."""
+    return Storage(Span(store, store.size, 2**62), element)
 
 
 def _is_big_endian(store: Store, member: Store | None) -> bool:
@@ -122,12 +165,17 @@ def read_plain(store: Store, unpickler: Unpickler) -> Saved:
 
 def read_tar(store: Store, unpickler: Unpickler) -> Saved:
     """Before PyTorch 0.1.10, as the first torchvision weights are: tables of storages and of tensors, and a pickle."""
-    starts = _tar_members(store)
+    starts, is_cut = _tar_members(store)
     if not all(part in starts for part in _TAR_PARTS):
+        if is_cut:
+            raise BrokenOffError(store)
         hint = f"If a checkpoint is inside, unpack it first. {_SAVE_IT}"
         raise foreign(store.name, "this tar archive is not from torch.save", hint)
+    storages: dict[str, Storage] = defaultdict(lambda: _lost_storage(store, element_named("uint8"))) if is_cut else {}
     try:
-        views = _tar_views(store, unpickler, starts["tensors"], _tar_storages(store, unpickler, starts["storages"]))
+        with suppress(VerdictError) if is_cut else nullcontext():
+            _add_tar_storages(storages, store, unpickler, starts["storages"])
+        views = _tar_views(store, unpickler, starts["tensors"], storages)
         pickle = unpickler.load(store, starts["pickle"])
         outside: dict[Persistent, Storage | View] = {
             reference: views[_key(reference.id, store.name)]
@@ -137,7 +185,7 @@ def read_tar(store: Store, unpickler: Unpickler) -> Saved:
     except KeyError as error:
         raise corrupt(store.name, f"it refers to a storage or tensor {error} that it does not hold") from None
     big_endian = "sys_info" in starts and _says_big_endian(unpickler.load(store, starts["sys_info"]).root)
-    return Saved("tar", pickle, outside, big_endian)
+    return Saved("tar", pickle, outside, big_endian, is_cut=is_cut)
 
 
 def is_class_source(reference: Persistent) -> bool:
@@ -168,7 +216,8 @@ def _says_big_endian(system: Any) -> bool:
     return type(system) is Object and any(key == "little_endian" and not value for key, value in system.entries())
 
 
-def _tar_members(store: Store) -> dict[str, int]:
+def _tar_members(store: Store) -> tuple[dict[str, int], bool]:
+    """Where each starts, and whether the file breaks off among the storages."""
     starts: dict[str, int] = {}
     at = 0
     for _ in range(32):  # PyTorch writes four members, each perhaps after an extended header
@@ -178,12 +227,15 @@ def _tar_members(store: Store) -> dict[str, int]:
         if not digits.isdigit() or max(digits) > ord("7"):
             raise corrupt(store.name, "a header of its tar archive is damaged")
         size = int(digits, 8)
-        if at + _TAR_BLOCK + size > store.size:
-            raise BrokenOffError(store)
+        name = header[:100].partition(b"\0")[0].decode("latin-1").removeprefix("./")
         if header[156] in b"0\0":
-            starts[header[:100].partition(b"\0")[0].decode("latin-1").removeprefix("./")] = at + _TAR_BLOCK
+            starts[name] = at + _TAR_BLOCK
+        if at + _TAR_BLOCK + size > store.size:
+            if name != "storages":
+                raise BrokenOffError(store)
+            return starts, True
         at += _TAR_BLOCK + size + -size % _TAR_BLOCK
-    return starts
+    return starts, False
 
 
 def _tar_count(store: Store, unpickler: Unpickler, at: int) -> tuple[int, int]:
@@ -195,8 +247,7 @@ def _tar_count(store: Store, unpickler: Unpickler, at: int) -> tuple[int, int]:
     return count.root, count.end
 
 
-def _tar_storages(store: Store, unpickler: Unpickler, at: int) -> dict[str, Storage]:
-    storages = {}
+def _add_tar_storages(storages: dict[str, Storage], store: Store, unpickler: Unpickler, at: int) -> None:
     count, at = _tar_count(store, unpickler, at)
     for _ in range(count):
         entry = unpickler.load(store, at, _TAR_BLOCK)
@@ -211,7 +262,6 @@ def _tar_storages(store: Store, unpickler: Unpickler, at: int) -> dict[str, Stor
     for window in windows if type(windows) is list else [None]:
         key, whole, start, length = _fields(window, 4, store.name)
         storages[_key(key, store.name)] = storages[_key(whole, store.name)].window(start, length)
-    return storages
 
 
 def _tar_views(store: Store, unpickler: Unpickler, at: int, storages: dict[str, Storage]) -> dict[str, View]:

@@ -6,7 +6,7 @@ from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.errors import foreign
 from ckpt_tool.core.tensor import Span, Store, Strided, Tensor
 from ckpt_tool.core.wording import plural, some
-from ckpt_tool.formats.damage import cut_short
+from ckpt_tool.formats.damage import broken_off, cut_short, without_directory
 from ckpt_tool.formats.pytorch import candle, containers
 from ckpt_tool.formats.pytorch.incompatibilities import in_every_store, incompatibilities
 from ckpt_tool.formats.pytorch.naming import Found, Tree, Via
@@ -38,13 +38,14 @@ def checkpoint_in(store: Store, container: str) -> Checkpoint:
     contents = _Contents(Describer(saved, unpickler, store.name), only_arrays)
     for leaf in leaves:
         contents.add(leaf)
-    if saved.end > store.size:
-        raise cut_short(store, saved.end, [name for name, tensor in contents.tensors.items() if _is_cut(tensor, store)])
+    if saved.is_cut or saved.end > store.size:
+        lost = [name for name, tensor in contents.tensors.items() if _is_cut(tensor, store)]
+        raise broken_off(store, lost) if saved.is_cut else cut_short(store, saved.end, lost)
     found = []
     if not only_arrays:
         found += incompatibilities(saved, tree, contents.tensors, contents.ways)
         found += candle.incompatibilities(saved, contents.tensors)
-    return Checkpoint(
+    checkpoint = Checkpoint(
         store.name,
         "pytorch",
         contents.tensors,
@@ -54,11 +55,16 @@ def checkpoint_in(store: Store, container: str) -> Checkpoint:
         incompatibilities=(*found, *contents.incompatibilities()),
         notes=(*_script_notes(saved), *contents.notes()),
     )
+    if saved.lacks_directory:
+        raise without_directory(checkpoint)
+    return checkpoint
 
 
 def _is_cut(tensor: Tensor, store: Store) -> bool:
     span = tensor.data.span if isinstance(tensor.data, Strided) else tensor.data
-    return isinstance(span, Span) and span.length > 0 and span.offset + span.length > store.size
+    if not isinstance(span, Span) or span.store is not store:  # a member of a zip is whole, or is not there
+        return False
+    return span.length > 0 and span.offset + span.length > store.size
 
 
 class _Contents:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import CkptError, corrupt, foreign, over_limit
 from ckpt_tool.core.tensor import Store
+from ckpt_tool.formats.damage import BrokenOffError
 from ckpt_tool.formats.pytorch.members import Deflated, Scratch, Stored
 
 MOST_MEMBERS = 500_000
@@ -15,7 +16,7 @@ _END_64 = struct.Struct("<4s28xQQQ")
 _LOCATOR = struct.Struct("<4s4xQ4x")
 _ENTRY = struct.Struct("<4s4xHH4xIIIHHH8xI")
 _LONGEST_TAIL = _END_64.size + _LOCATOR.size + _END.size + 0xFFFF
-_IN_EXTRA_FIELD = 0xFFFFFFFF
+IN_EXTRA_FIELD = 0xFFFFFFFF
 _BEST_DEFLATE_RATIO = 1040
 
 
@@ -24,6 +25,13 @@ class Archive(NamedTuple):
     misleading: bool
     """The zip crate looks for a small archive's directory as if no zip64 records followed it, and an entry starts
     just there. It happens when `torch.save` is given a file name whose stem is 21 bytes long."""
+
+
+class NoDirectoryError(BrokenOffError):
+    """The file does not end as a zip archive does. `cut_zips` finds what is left of it."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, "without the directory that ends a zip archive")
 
 
 def read_archive(store: Store) -> Archive:
@@ -51,9 +59,9 @@ def _directory(store: Store) -> tuple[bytes, int, int, int]:
 
     end = tail.rfind(b"PK\5\6", 0, max(0, len(tail) - _END.size + 4))
     if end < 0:
-        raise corrupt(store.name, "the file is truncated: the directory that ends a zip archive is not there")
+        raise NoDirectoryError(store)
     _, count, size, start, _ = _END.unpack_from(tail, end)
-    gap = 0 if count == 0xFFFF or _IN_EXTRA_FIELD in (size, start) else tail_start + end - start - size
+    gap = 0 if count == 0xFFFF or IN_EXTRA_FIELD in (size, start) else tail_start + end - start - size
     if end >= _LOCATOR.size and tail.startswith(b"PK\6\7", end - _LOCATOR.size):
         magic, count, size, start = _END_64.unpack(
             read(_LOCATOR.unpack_from(tail, end - _LOCATOR.size)[1], _END_64.size)
@@ -75,9 +83,9 @@ def _entries(store: Store, directory: bytes, count: int, data_end: int) -> dict[
         magic, flags, method, crc, packed, size, named, extra, comment, header = _ENTRY.unpack_from(directory, at)
         at += _ENTRY.size + named
         path = directory[at - named : at].decode("utf-8", "backslashreplace")
-        if _IN_EXTRA_FIELD in (size, packed, header):
-            wide = iter(_wide_numbers(directory[at : at + extra]))
-            size, packed, header = [next(wide) if n == _IN_EXTRA_FIELD else n for n in (size, packed, header)]
+        if IN_EXTRA_FIELD in (size, packed, header):
+            wide = iter(wide_numbers(directory[at : at + extra]))
+            size, packed, header = [next(wide) if n == IN_EXTRA_FIELD else n for n in (size, packed, header)]
         at += extra + comment
         packed_in_all += packed
         if method:
@@ -98,7 +106,7 @@ def _entries(store: Store, directory: bytes, count: int, data_end: int) -> dict[
     return found
 
 
-def _wide_numbers(extra: bytes) -> tuple[int, ...]:
+def wide_numbers(extra: bytes) -> tuple[int, ...]:
     """The zip64 field, which writers put first or nearly so."""
     at = 0
     for _ in range(8):
