@@ -28,6 +28,8 @@ class Run(NamedTuple):
     config: str | None
     others: tuple[str, ...]
     """Logs and whatever else is there, with links and empty folders."""
+    skips_stray_bytes: bool = False
+    """A file whose tensors are all whole opens, whatever follows them."""
 
     @property
     def numbered_epochs(self) -> list[Epoch]:

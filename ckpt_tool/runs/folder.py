@@ -7,6 +7,7 @@ from fnmatch import fnmatch
 
 from ckpt_tool.core.checkpoint import Checkpoint, Role
 from ckpt_tool.core.errors import foreign, from_os_error
+from ckpt_tool.formats.damage import StrayBytesError
 from ckpt_tool.formats.detect import open_checkpoint
 from ckpt_tool.formats.records import reader
 from ckpt_tool.runs.epochs import Epoch, Run
@@ -51,7 +52,12 @@ def read_run(folder: str) -> Run:
 
 def open_part(run: Run, file: str, part: str) -> Checkpoint:
     """A file without tensors does not show what it is, so there its name decides."""
-    checkpoint = open_checkpoint(run.path(file))
+    try:
+        checkpoint = open_checkpoint(run.path(file))
+    except StrayBytesError as error:
+        if not run.skips_stray_bytes:
+            raise
+        checkpoint = error.salvaged
     role = _ROLES[part]
     if not checkpoint.has_data or (checkpoint.tensors and role != "optimizer" and checkpoint.role != role):
         what = _NOUNS[checkpoint.role] if checkpoint.has_data else "a manifest"

@@ -69,7 +69,7 @@ def test_inspect_shows_the_whole_epochs_beside_a_cut_one(here):
     assert [epoch["optimizer"] is None for epoch in listing["epochs"]] == [False, True]
     assert [os.path.basename(found["file"]) for found in listing["findings"]] == ["optim-2.mpk"]
     text = run("inspect", "run", exits=1).out
-    assert "damaged" in text and "ckpt remap run --allow corrupt-file -o run-new" in text
+    assert "damaged" in text and "ckpt remap run --burn 0.22 --allow corrupt-file -o run-new" in text
 
 
 def test_remap_carries_the_whole_epochs_if_it_is_told_to(here):
@@ -78,6 +78,22 @@ def test_remap_carries_the_whole_epochs_if_it_is_told_to(here):
     assert "Left out, being damaged: epoch 2" in run("remap", "run", "-o", "out", "--allow", "corrupt-file").said
     assert sorted(os.listdir(here / "out/checkpoint")) == ["model-1.bpk", "optim-1.bpk", "scheduler-1.bpk"]
     assert report("check", "out")["ok"]
+
+
+@pytest.mark.parametrize("files", [["optim-2"], ["model-1", "model-2"]])
+def test_stray_bytes_cost_a_run_no_epoch(here, files):
+    shutil.copytree(FIXTURES / "burn/0.22/learner", here / "long")
+    paths = [here / f"long/checkpoint/{file}.bpk" for file in files]
+    for path in paths:  # Burn itself passes over what follows aligned data
+        run("remap", path, "-o", path, "--force", "--burn", "0.19")
+    run("remap", "long", "-o", "sound")
+    for path in paths:
+        path.write_bytes(path.read_bytes() + b"stray")
+    assert "ckpt remap long --allow corrupt-file -o long-new" in run("inspect", "long", exits=1).out
+    run("check", "long", exits=1)
+    assert "Its tensors are all whole" in run("remap", "long", "-o", "out", exits=2).said
+    assert "Left out" not in run("remap", "long", "-o", "out", "--allow", "corrupt-file").said
+    assert contents(here / "out") == contents(here / "sound")
 
 
 def test_a_run_with_no_whole_epoch_is_not_written(here):
