@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.finding import Place
+from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.finding import Code, Place
 
 _RECENT_SECONDS = 2.0
 """The coarsest clock of a file system, FAT's. A file younger than this can change again and keep its time."""
@@ -33,6 +33,10 @@ def watching_inputs() -> Iterator[None]:
     token = _WATCHED.set(_Inputs())
     try:
         yield
+    except VerdictError as error:
+        if error.code == Code.CORRUPT_FILE:
+            require_unchanged()  # a file that is being saved looks cut, and needs no repair
+        raise
     finally:
         _WATCHED.reset(token)
 

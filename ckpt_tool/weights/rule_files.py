@@ -15,6 +15,7 @@ from ckpt_tool.rules.applied import Applied
 from ckpt_tool.rules.apply import apply_rules, was_applied
 from ckpt_tool.rules.model import Cast, RuleSet
 from ckpt_tool.storage.locations import is_remote, shown
+from ckpt_tool.storage.watch import watch_file
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.options import RuleOptions
 from ckpt_tool.weights.request import Request
@@ -36,17 +37,23 @@ def load_rule_sets(options: RuleOptions) -> list[RuleSet]:
     if not options.has_rules:
         return []
     from ckpt_tool.rules.flags import from_flags
-    from ckpt_tool.rules.parsing import load_rules
 
     rule_sets = []
     for location in options.rules:
         if is_remote(location):
             raise CkptError("rules are read from disk only", hint="Download the file.", place=Place(shown(location)))
         if os.path.isdir(location):
-            rule_sets += [replace(load_rules(file), is_migration=True) for file in _rules_files_in(location)]
+            rule_sets += [replace(_load(file), is_migration=True) for file in _rules_files_in(location)]
         else:
-            rule_sets.append(replace(load_rules(location), is_migration=options.is_gate))
+            rule_sets.append(replace(_load(location), is_migration=options.is_gate))
     return [*rule_sets, from_flags(options.drop, options.rename, options.regex, options.cast)]
+
+
+def _load(path: str) -> RuleSet:
+    from ckpt_tool.rules.parsing import load_rules
+
+    watch_file(path)  # each epoch of a run reads it again, and all must get the same rules
+    return load_rules(path)
 
 
 def _rules_files_in(folder: str) -> list[str]:

@@ -78,6 +78,24 @@ def test_every_file_of_a_run_is_looked_at_again(here, before_output_is_named):
     assert os.listdir(here) == ["run"]
 
 
+@pytest.mark.parametrize("rules", ["migrations", "migrations/1.toml"])
+def test_the_rules_are_looked_at_again(here, before_output_is_named, rules):
+    (here / "migrations").mkdir()
+    file = here / "migrations/1.toml"
+    file.write_text('[[rule]]\nrename.head = "tail"')
+    before_output_is_named(lambda: file.write_text('[[rule]]\nrename.head = "foot"'))
+    said = run("remap", FIXTURES / "burn/0.22/learner", "-r", rules, "-o", "out", exits=2).said
+    assert "1.toml: the file changed" in said
+    assert os.listdir(here) == ["migrations"]
+
+
+def test_a_file_that_is_being_saved_is_not_called_corrupt(here, monkeypatch):
+    source = write_bpk(here / "net.bpk", {"w": np.ones(64, "f4")})
+    monkeypatch.setattr(system, "open_nameless", lambda *_: source.write_bytes(b"NRUB") and None)
+    said = run("remap", "net.bpk", "-o", "out.bpk", exits=2).said
+    assert "the file changed" in said and "corrupt" not in said
+
+
 @pytest.mark.parametrize("out", ["a.safetensors", "./b.safetensors", "link.safetensors"])
 def test_a_shard_of_the_source_is_never_replaced(here, sharded, out):
     os.link(here / "a.safetensors", here / "link.safetensors")
