@@ -107,6 +107,17 @@ def test_a_weight_that_was_not_loaded_is_paired_and_named(differ):
     assert found == ("b", "output", "weights") and "b.weight" in said
 
 
+def test_another_branch_that_agrees_does_not_excuse_a_wrong_layer(differ):
+    def branches(weight):
+        def model(sketch, x):
+            left = mlp(lambda h: h, first=weight, names=("left.0", "left.1"))(sketch, x)
+            return left + mlp(first=random(7, 8, 12), second=random(8, 12, 8))(sketch, x)
+
+        return model
+
+    assert differ(branches(random(9, 8, 12)), source=branches(FIRST))[0] == ("left.0", "output", "weights")
+
+
 def test_rules_pair_what_weights_cannot(agree, differ):
     def folded(sketch, x):
         sketch.linear("extra", x, random(8, 8, 12))

@@ -14,7 +14,7 @@ from ckpt_tool.traces.comparing.points import Point, is_float
 from ckpt_tool.traces.trace import Trace
 
 _GROWTH = 6
-"""In the right ports of `make parity`, no error is more than about twice the largest before it, or the floor."""
+"""In the right ports of `make parity`, no error above the floor is more than twice the largest before it."""
 _ROUNDOFFS = {DType.F64: 2.0**-53, DType.F32: 2.0**-24, DType.F16: 2.0**-11, DType.BF16: 2.0**-8}
 _ROUNDOFF_OF_8_BITS = 2.0**-4
 _FULL_PRECISION_FLOOR = 32
@@ -96,17 +96,22 @@ def without_other_boundaries(judged: list[Judged], target: Trace) -> list[Judged
     # One position's agreement says nothing of the others.
     agreeing_calls = {entry.point.call for entry in outputs if entry.agrees and entry.point.layout is not Layout.PART}
     last_new_input = _last_new_input_that_agrees(judged, target)
-    kept = []
+    harmless = set()
     for number, entry in enumerate(judged):
         point = entry.point
-        is_made_good = not agreeing_calls.isdisjoint(_calls_that_vouch_for(point, target))
-        may_be_another_step = not point.counterpart.is_same_layer or point.layout is None
-        if may_be_another_step and number < last_new_input:
-            is_made_good = True
         is_slightly_off = point.error < _SAME_QUANTITY and not entry.is_scrambled
-        if entry.agrees or is_slightly_off or not is_made_good:
-            kept.append(entry)
-    return kept
+        if entry.agrees or is_slightly_off or _is_result(point, target):
+            continue
+        may_be_another_step = not point.counterpart.is_same_layer or point.layout is None
+        is_vouched_for = not agreeing_calls.isdisjoint(_calls_that_vouch_for(point, target))
+        if is_vouched_for or (may_be_another_step and number < last_new_input):
+            harmless.add(number)
+    # The input that agreed later may have been on another branch. A tensor that does harm anywhere is not harmless.
+    mismatches = (entry for number, entry in enumerate(judged) if not entry.agrees and number not in harmless)
+    harmful = {entry.point.target_tensor for entry in mismatches}
+    return [
+        entry for number, entry in enumerate(judged) if number not in harmless or entry.point.target_tensor in harmful
+    ]
 
 
 def _calls_that_vouch_for(point: Point, target: Trace) -> list[int]:
@@ -114,8 +119,7 @@ def _calls_that_vouch_for(point: Point, target: Trace) -> list[int]:
     if point.side == "input" and point.counterpart.is_same_layer:
         return [point.call]  # as when a port pads by hand what PyTorch's convolution pads itself
     around = target.ancestors(point.call)
-    is_side_result = not point.is_main and not _is_result(point, target)
-    return [*around, point.call] if point.side == "input" or is_side_result else around
+    return [*around, point.call] if point.side == "input" or not point.is_main else around
 
 
 def _last_new_input_that_agrees(judged: list[Judged], target: Trace) -> int:

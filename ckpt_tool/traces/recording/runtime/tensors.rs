@@ -152,9 +152,9 @@ mod layers {
     macro_rules! layers {
         ($($backend:ident)?) => {
             tensors! {
-                [$($backend: Backend)?] MhaInput<$($backend)?> => |_, label, found| unstash(label, found);
-                [$($backend: Backend)?] TransformerEncoderInput<$($backend)?> => |_, label, found| unstash(label, found);
-                [$($backend: Backend)?] TransformerDecoderInput<$($backend)?> => |_, label, found| unstash(label, found);
+                [$($backend: Backend)?] MhaInput<$($backend)?> => |_, at, found| unstash(at, found);
+                [$($backend: Backend)?] TransformerEncoderInput<$($backend)?> => |_, at, found| unstash(at, found);
+                [$($backend: Backend)?] TransformerDecoderInput<$($backend)?> => |_, at, found| unstash(at, found);
                 [$($backend: Backend)?] MhaOutput<$($backend)?> => |this, label, found| {
                     this.context.find(&format!("{label}.context"), found);
                     this.weights.find(&format!("{label}.weights"), found);
