@@ -66,6 +66,8 @@ class ModuleFacts(NamedTuple):
     """How many channels Burn's RotaryEncoding turns."""
     scales_frequencies: bool = False
     """That layer is built by `init_with_frequency_scaling`."""
+    bias_removed_at: Place | None = None
+    """The `with_bias(false)` that one of Burn's layers is built with."""
 
 
 class Checkpoint(NamedTuple):

@@ -11,7 +11,7 @@ from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.folding import fold_first
 from ckpt_tool.suggest.plan.summary import summarise, tally_of
 from ckpt_tool.suggest.repeats import Repeats, expand_suggestions, items_keep_step, may_sample
-from ckpt_tool.suggest.solving import follows_plan, solve, try_rules
+from ckpt_tool.suggest.solving import follows_plan, solve, try_rules, with_wrapped_comment
 from ckpt_tool.suggest.suggestions import Suggestion
 
 __all__ = ["Proposal", "Suggestion", "propose"]
@@ -61,7 +61,7 @@ def propose(
         return proposal
     return proposal._replace(
         suggestions=folded.suggestions(proposal.suggestions, (name for name in target.tensors if name not in ignore)),
-        rule_set=replace(proposal.rule_set, rules=(*folded.rules, *proposal.rule_set.rules)),
+        rule_set=replace(proposal.rule_set, rules=(*map(with_wrapped_comment, folded.rules), *proposal.rule_set.rules)),
         notes=(*folded.notes, *proposal.notes),
         summary=f"{folded.summary} {proposal.summary}".strip(),
         can_run=not folded.has_failed,

@@ -46,7 +46,7 @@ def solve(
     notes = tuple(notes_on(plan, leftovers, pairing))
     if not (suggestions or plan.leftovers or plan.zeros or plan.resized):
         return Solution(plan, {}, RuleSet(), notes)
-    rules = [_with_wrapped_comment(rule) for rule in write_rules(plan, leftovers, source.tensors, want)]
+    rules = [with_wrapped_comment(rule) for rule in write_rules(plan, leftovers, source.tensors, want)]
     convention = _new_convention(plan, pairing) if complete else None
     return Solution(plan, suggestions, RuleSet(tuple(rules), convention), notes)
 
@@ -72,7 +72,8 @@ def follows_plan(applied: Applied, plan: Plan) -> bool:
     return True
 
 
-def _with_wrapped_comment(rule: Rule) -> Rule:
+def with_wrapped_comment(rule: Rule) -> Rule:
+    """The rule, with comment lines that a report can show within 80 columns."""
     wrapper = TextWrapper(_COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
     return replace(rule, comment="\n".join(map(wrapper.fill, rule.comment.splitlines())))
 

@@ -90,6 +90,28 @@ def test_a_spectral_norm_whose_axis_nothing_shows_is_not_guessed(tmp_path):
         assert (tmp_path / "r.toml").read_text().strip().endswith(line)
 
 
+def test_a_layers_type_does_not_settle_the_axis_of_values_that_show_none(tmp_path):
+    shapes = {"c.weight_orig": (16, 16), "c.weight_u": 16, "c.weight_v": 16}
+    random = np.random.default_rng(0)
+    save_file({name: random.normal(size=shape) for name, shape in shapes.items()}, tmp_path / "a.safetensors")
+    target = write_manifest(tmp_path / "target.json", {"c.weight": {"shape": [16, 16], "layer": "Linear"}})
+    run("diff", tmp_path / "a.safetensors", target, "--save-rules", tmp_path / "r.toml", exits=1)
+    assert "axis = 0\nundecided = true" in (tmp_path / "r.toml").read_text()
+
+
+def test_scales_that_need_a_rule_of_their_own_get_one_for_all_blocks(tmp_path):
+    stored, wanted = {}, {}
+    for block in range(3):
+        for layer, scales in (("up", [2, 2]), ("down", [1])):
+            stored[f"h.{block}.{layer}.weight"] = {"shape": [192, 192], "dtype": "F8_E4M3"}
+            stored[f"h.{block}.{layer}.weight_scale"] = scales
+            wanted[f"h.{block}.{layer}.weight"] = [192, 192]
+    sides = write_manifest(tmp_path / "a.json", stored), write_manifest(tmp_path / "b.json", wanted)
+    run("diff", *sides, "--save-rules", tmp_path / "r.toml", exits=1)
+    lines = [line for line in (tmp_path / "r.toml").read_text().splitlines() if line.startswith("scale =")]
+    assert sorted(lines) == ['scale = "**.down.weight"', 'scale = "**.up.weight"']
+
+
 @pytest.mark.parametrize(
     ("weight", "others", "reason"),
     [

@@ -1,14 +1,22 @@
 """Rotary order, norm offsets, fused layouts and ties: decided with evidence, and undecided without."""
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from ckpt_tool.core.checkpoint import ModuleFacts
 from ckpt_tool.rules.apply import Origin
 from ckpt_tool.suggest.propose import propose
+from tests.kit import run
 from tests.suggest.sketches import Sketch, hedged, hub, lines, model, rules, torch, transposed
 
 BURNS_ROPE = {"modules": {"rope": "RotaryEncoding"}, "facts": {"rope": ModuleFacts(rotary_width=4)}}
 OWN_ROPE = {"modules": {"rope": "RotaryEncoding"}, "facts": {"rope": ModuleFacts(is_custom=True)}}
+ONE_NORM = """use burn::{nn::*, prelude::*};
+#[derive(Module, Debug)]
+pub struct Net { norm: RmsNorm }
+impl Net { pub fn new(device: &Device) -> Self { Self { norm: RmsNormConfig::new(64).init(device) } } }
+"""
 
 
 def rotary(evidence=None, names="attn.q_proj attn.k_proj", **fields):
@@ -32,6 +40,24 @@ def test_nothing_is_reordered_without_halves():
     assert rotary(hub("cohere"), **BURNS_ROPE) == []
     assert rotary(hub("falcon", alibi=True)) == []
     assert rotary(hub("bart")) == []
+
+
+@pytest.mark.parametrize(
+    ("evidence", "names", "fields", "to"),
+    [(hub("cohere"), "attn.q_proj attn.k_proj", OWN_ROPE, "halves"), (None, "attn.wq attn.wk", BURNS_ROPE, "pairs")],
+)
+def test_a_file_that_turns_pairs_stops_unless_both_sides_are_known_and_stays_as_it_is(evidence, names, fields, to):
+    proposal = propose(
+        torch().linear(names).done(), model().linear("attn.wq attn.wk").done(**fields), evidence=evidence
+    )
+    (rule,) = rules(proposal, "rotary")
+    assert (rule.undecided, rule.optional, rule.to, rule.head_size) == (True, True, to, 4)
+    assert [pattern.text for pattern in rule.patterns] == ["QUERY_AND_KEY_LAYERS"]
+
+
+def test_a_guessed_head_holds_the_channels_that_the_model_turns():
+    fields = BURNS_ROPE | {"facts": {"rope": ModuleFacts(rotary_width=6)}}
+    assert rotary(**fields) == [(8, 6, True)]
 
 
 def test_the_config_is_no_evidence_for_the_authors_own_file_beside_it():
@@ -83,6 +109,25 @@ def test_one_is_added_to_norms_that_are_stored_as_offsets(model_type, is_custom,
     new = model().add("norm.gamma", 8, layer="RmsNorm").done(facts={"norm": ModuleFacts(is_custom)})
     proposal = propose(torch().add("norm.weight", 8).done(), new, evidence=hub(model_type))
     assert [rule.undecided for rule in rules(proposal, "add")] == undecided
+
+
+@pytest.mark.parametrize(
+    ("norm", "centre", "spread", "is_offered"),
+    [
+        ("pre_feedforward_layernorm", 1, 0.2, True),
+        ("input_layernorm", 0, 0.2, True),
+        ("input_layernorm", 0, 0, True),
+        ("input_layernorm", 1, 0.2, False),
+        ("input_layernorm", 0.05, 0.02, False),
+        ("norm", 0, 0.2, False),
+    ],
+)
+def test_without_a_config_names_or_values_suggest_offsets(tmp_path, norm, centre, spread, is_offered):
+    weight = np.random.default_rng(0).normal(centre, spread, 64).astype("f4")
+    save_file({f"{norm}.weight": weight}, tmp_path / "a.safetensors", {"format": "pt"})
+    (tmp_path / "model.rs").write_text(ONE_NORM)
+    run("diff", tmp_path / "a.safetensors", tmp_path / "model.rs", "--save-rules", tmp_path / "r.toml", exits=1)
+    assert ("value = 1\nundecided = true" in (tmp_path / "r.toml").read_text()) == is_offered
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from ckpt_tool.core.checkpoint import ModuleFacts
+from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Place
 from ckpt_tool.suggest.propose import propose
 from tests.kit import FIXTURES, read_bpk, run, write_manifest
@@ -64,6 +65,29 @@ def test_a_lost_bias_is_told_once_with_its_line():
     new.tensors = {name: tensor._replace(place=Place("model.rs", 7)) for name, tensor in new.tensors.items()}
     (note,) = propose(torch().linear("h.0.fc h.1.fc", 8, 4).done(), new.done()).notes
     assert "b.0.fc (model.rs:7)" in note and "with_bias(false)" in note
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "LinearConfig::new(8, 4)\n.with_bias(false)\n.with_initializer(Initializer::Zeros)\n.init(device)",
+        "{ let config = LinearConfig::new(8, 4)\n.with_bias(1 > 2);\nconfig.clone().init(device) }",
+    ],
+)
+def test_a_lost_bias_points_at_the_call_that_removes_it(tmp_path, build):
+    source = write_manifest(tmp_path / "a.json", {"fc.weight": [4, 8], "fc.bias": [4]})
+    (tmp_path / "model.rs").write_text(
+        "use burn::{nn::*, prelude::*};\n#[derive(Module, Debug)] pub struct Net<B: Backend> { fc: Linear<B> }\n"
+        f"impl<B: Backend> Net<B> {{ pub fn new(device: &B::Device) -> Self {{ Self {{ fc: {build} }} }} }}"
+    )
+    assert "model.rs:4) has none" in run("diff", source, tmp_path / "model.rs", exits=1).said
+
+
+def test_a_module_that_may_hold_the_scales_of_quantized_weights_is_not_dropped():
+    old = body(torch()).add("quant.a.w_scale", 8).add("quant.b.w_scale", 8)
+    assert drops(propose(old.done(), body(model()).done())) == {"quant": False}
+    old.tensors = {name: tensor._replace(dtype=DType.F8_E4M3) for name, tensor in old.tensors.items()}
+    assert drops(propose(old.done(), body(model()).done())) == {"quant": True}
 
 
 def test_a_bare_tensor_field_is_the_cause():

@@ -18,7 +18,7 @@ from ckpt_tool.rust.interpreter.library.registry import run_constant, run_functi
 from ckpt_tool.rust.interpreter.members import is_inherent, members_of
 from ckpt_tool.rust.interpreter.patterns import iterator_taken_by
 from ckpt_tool.rust.interpreter.places import locate
-from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Ref, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Record, Ref, Unknown, Value, type_of
 from ckpt_tool.rust.syntax import Node, Segment, segments, type_arguments
 
 _PATHS = ("identifier", "self", "scoped_identifier", "generic_function")
@@ -243,11 +243,19 @@ def call_method(
             own = place if place and changes_it else value
             return [own, *arguments(lambda position: wanted(position + 1))]
 
-        return _call_one_of(frame, node, methods, with_receiver, expected, turbofish)
+        return _with_origin(_call_one_of(frame, node, methods, with_receiver, expected, turbofish), value)
     values = arguments(_anything)
     if not isinstance(value, int):  # a number is copied before the arguments can change it
         value = frame.opened(receiver)
     return _library_method(Call(frame, node, name, values, expected, tuple(map(frame.type, turbofish)), value, place))
+
+
+def _with_origin(result: Value, receiver: Value) -> Value:
+    """A layer of Burn's keeps the place at which its config lost the bias."""
+    if not (isinstance(receiver, Record) and receiver.bias_removed_at and isinstance(result, Record)):
+        return result
+    is_burns = isinstance(result.type.head, TypeDef) and result.type.head.is_burns
+    return replace(result, bias_removed_at=receiver.bias_removed_at) if is_burns else result
 
 
 def _library_method(call: Call) -> Value:

@@ -73,6 +73,6 @@ def _record(value: Record, to: Type) -> Record:
         return value
     if isinstance(to.head, TypeDef):
         known = merged(value.type, to)
-        return value if known is value.type else Record(known, value.variant, value.fields)
+        return value if known is value.type else Record(known, value.variant, value.fields, value.bias_removed_at)
     fields = {"0": coerce(value.fields["0"], to.item)} if is_success(value) else value.fields
     return Record(to, value.variant, fields)

@@ -116,7 +116,17 @@ def derived_method(frame: Frame, node: Node, value: Value, name: str, arguments:
     if field == name or field not in value.fields or len(arguments) != 1 or value.variant:
         return None
     wanted = frame.types.variants(value.type)[None].get(field, ANY)
-    return Record(value.type, None, {**value.fields, field: coerce(frame.machine.plain(arguments[0]), wanted)})
+    setting = coerce(frame.machine.plain(arguments[0]), wanted)
+    bias_removed_at = value.bias_removed_at
+    if field == "bias":
+        bias_removed_at = _method_name(node).place if setting is False else None
+    return Record(value.type, None, {**value.fields, field: setting}, bias_removed_at)
+
+
+def _method_name(call: Node) -> Node:
+    """A call in a chain starts where the chain does, which may be lines above its name."""
+    callee = call.get("function")
+    return (callee and callee.get("field")) or call
 
 
 def default(frame: Frame, node: Node, of: Type) -> Value:

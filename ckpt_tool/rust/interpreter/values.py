@@ -87,6 +87,8 @@ class Record:
     type: Type
     variant: str | None
     fields: "Mapping[str, Value]"
+    bias_removed_at: Place | None = None
+    """Of a config, and of the layer of Burn's that it builds: the call of `with_bias(false)`, for reports."""
 
 
 @dataclass(slots=True, eq=False)

@@ -17,7 +17,7 @@ def module_facts(record: Record, definition: TypeDef, field_types: Mapping[str, 
     width = record.fields.get("d_model")
     if definition.name == "RotaryEncoding" and isinstance(width, int):
         return ModuleFacts(rotary_width=int(width), scales_frequencies="is_scaled" in record.fields)
-    return None
+    return ModuleFacts(bias_removed_at=record.bias_removed_at) if record.bias_removed_at else None
 
 
 def _is_bare_tensor(of: Type) -> bool:

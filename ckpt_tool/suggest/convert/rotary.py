@@ -6,7 +6,7 @@ Burn's RotaryEncoding turns channels (0, 1), (2, 3) and so on. Most of transform
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.names import leaf
@@ -17,9 +17,11 @@ from ckpt_tool.suggest.hub.settings import model_counts
 from ckpt_tool.suggest.names.segments import segment
 
 _TRANSFORMERS_NAMES = frozenset({"q_proj", "qkv_proj", "query_key_value", "Wqkv"})
+_METAS_NAME = "wq"
 _ROTARY_BUFFERS = frozenset({"inv_freq", "freqs_cis", "cos_cached"})
 _ROTARY_WORDS = frozenset({"rope", "rotary"})
 _USUAL_HEAD_SIZE = 64
+_LARGEST_HEAD_SIZE = 4096
 
 _FILE_UNKNOWN = (
     "Nothing shows which channels the file's rotary embeddings turn together. Keep this rule if they are the two "
@@ -28,6 +30,19 @@ _FILE_UNKNOWN = (
 _MODEL_UNKNOWN = (
     "The model does not hold Burn's RotaryEncoding. Keep this rule if it uses one all the same, or turns "
     "neighbouring channels itself; delete it if it turns the two halves of a head (rotate_half)"
+)
+_UNPLACED = (
+    "The config speaks of rotary embeddings, and ckpt cannot tell which rows they turn. If the file's turn the two "
+    "halves of a head and the model's turn neighbouring channels, name them in the `rotary` rule; else delete it"
+)
+_MODEL_MAY_TURN_HALVES = (
+    "The file's rotary embeddings turn neighbouring channels, and the model does not hold Burn's RotaryEncoding. "
+    "If it turns the two halves of a head (rotate_half), name its query and key layers in the `rotary` rule; "
+    "else delete it"
+)
+_FILE_MAY_TURN_HALVES = (
+    "The file has Meta's names, so its rotary embeddings probably turn neighbouring channels, as Burn's do. "
+    "If they turn the two halves of a head, name the query and key layers in the `rotary` rule; else delete it"
 )
 
 
@@ -38,6 +53,18 @@ class Reorder(NamedTuple):
     channels: int | None
     """How many of a head's channels are turned, if not all."""
     doubt: str | None
+
+
+class RotaryQuestion(NamedTuple):
+    """No layer is reordered, and someone must confirm that. The other fields are for a rule, should one be needed."""
+
+    doubt: str
+    head_size: int = _USUAL_HEAD_SIZE
+    channels: int | None = None
+    to: Literal["pairs", "halves"] = "pairs"
+
+
+UNPLACED = RotaryQuestion(_UNPLACED)
 
 
 class RotaryOrder:
@@ -56,7 +83,7 @@ class RotaryOrder:
         style = self._known_style(query)
         if style in (RotaryStyle.PAIRS, RotaryStyle.NONE) or self._evidence.was_reordered(query):
             return None
-        if style is None and not self._seems_rotary(config, self._has_usual_name(query)):
+        if style is None and (self._has_metas_name(query) or not self._seems_rotary(query)):
             return None
 
         doubts = [] if style else [_FILE_UNKNOWN]
@@ -69,6 +96,19 @@ class RotaryOrder:
         if head_size % 2:
             return None
         return Reorder(head_size, self._channels(config, head_size), ". ".join(doubts) or None)
+
+    def question_for(self, query: str, widths: Sequence[int]) -> RotaryQuestion | None:
+        """For queries that `reorder_for` leaves as they are: why that may be wrong."""
+        if self._evidence.was_reordered(query):
+            return None
+        config, style = self._evidence.config_for(query), self._known_style(query)
+        head_size = self._known_head_size(config, widths) or self._guess_head_size(widths)
+        channels = self._channels(config, head_size)
+        if style is RotaryStyle.PAIRS and not self._burn_layers:
+            return RotaryQuestion(_MODEL_MAY_TURN_HALVES, head_size, channels, "halves")
+        if style is None and self._has_metas_name(query) and self._seems_rotary(query):
+            return RotaryQuestion(_FILE_MAY_TURN_HALVES, head_size, channels)
+        return None
 
     def is_surely_in_halves(self, query: str) -> bool:
         """Whether these queries, as they are, would ruin a model that uses Burn's RotaryEncoding."""
@@ -83,20 +123,26 @@ class RotaryOrder:
 
     def _known_style(self, query: str) -> RotaryStyle | None:
         config = self._evidence.config_for(query)
+        if config is None or config.family is None:
+            return None
         # Some repositories keep the authors' own file, in another order, beside the one that the config describes.
-        return config.rotary if config and config.family and self._has_usual_name(query) else None
+        return config.rotary if config.is_gguf or self._has_usual_name(query) else None
 
     def _has_usual_name(self, query: str) -> bool:
         return not _TRANSFORMERS_NAMES.isdisjoint(self._evidence.stored_name(query).split("."))
 
-    def _seems_rotary(self, config: HubConfig | None, has_usual_name: bool) -> bool:
+    def _has_metas_name(self, query: str) -> bool:
+        return _METAS_NAME in self._evidence.stored_name(query).split(".")
+
+    def _seems_rotary(self, query: str) -> bool:
+        config = self._evidence.config_for(query)
         if config and config.rotary is not RotaryStyle.NONE:
             return True
         if config and config is not self._evidence.hub:
             return False  # another tower than the one that the model's rotary layer is for
         if self._model_turns or self._has_buffers:
             return True
-        return config is None and has_usual_name and self._lacks_positions
+        return config is None and self._has_usual_name(query) and self._lacks_positions
 
     def _known_head_size(self, config: HubConfig | None, widths: Sequence[int]) -> int | None:
         sizes = [config.head_size] if config and config.head_size else []
@@ -105,8 +151,12 @@ class RotaryOrder:
         return next((size for size in sizes if size and math.gcd(*widths) % size == 0), None)
 
     def _guess_head_size(self, widths: Sequence[int]) -> int:
-        turned = next(filter(None, self._burn_layers.values()), _USUAL_HEAD_SIZE)
-        return math.gcd(turned, *widths)
+        """The smallest that divides the layers and holds the channels that the model turns."""
+        turned = next(filter(None, self._burn_layers.values()), None)
+        common = math.gcd(*widths)
+        if turned is None or turned > common:
+            return math.gcd(turned or _USUAL_HEAD_SIZE, common)
+        return next((size for size in range(turned, min(common, _LARGEST_HEAD_SIZE)) if common % size == 0), common)
 
     def _channels(self, config: HubConfig | None, head_size: int) -> int | None:
         channels = config.rotary_channels if config else next(filter(None, self._burn_layers.values()), None)

@@ -13,8 +13,8 @@ from ckpt_tool.suggest.folding.selection import Found
 
 _EMBEDDING = re.compile(r"embed|wte|shared")
 _TIED = (
-    "The adapter changes an embedding, and the model seems to tie another weight to it.\n"
-    "PyTorch leaves that one as it was until the adapter is merged. To do the same,\n"
+    "The adapter changes an embedding, and the model seems to tie another weight to it. "
+    "PyTorch leaves that one as it was until the adapter is merged. To do the same, "
     "`copy` the embedding in a rule above this one."
 )
 

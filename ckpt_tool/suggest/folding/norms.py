@@ -9,7 +9,7 @@ from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules.folds.norms import Normed, as_matrix, find_normed, is_weight_norm, spectral_axes
 from ckpt_tool.rules.model import Fold
 from ckpt_tool.suggest.folding.selection import Found, Kept, patterns_for
-from ckpt_tool.tensors.trees import simplify, stores
+from ckpt_tool.suggest.peeking import local_numbers
 
 _CONVERGED = 0.98
 """The cosine between `u` and `W @ v`, or `v` and `u @ W`, that power iteration gives and chance does not."""
@@ -41,7 +41,8 @@ def find_spectral_norms(source: Checkpoint, target: Checkpoint) -> Iterator[Foun
     for (axis, is_sure), names in groups.items():
         comment = "Spectral norm: each weight is divided by its largest singular value."
         if not is_sure:
-            comment += f"\nNothing shows its axis in {some(names)}:\nit is 0, but 1 for a transposed convolution."
+            comment += f"\nNothing shows its axis in {some(names)}. Unless `dim` was given, it is 0, "
+            comment += "but 1 for a transposed convolution."
         rule = Fold(patterns_for(names, present, "**"), "spectral_norm", axis, undecided=not is_sure, comment=comment)
         yield Found(rule, f"Spectral norm is folded into {plural(len(chosen), 'weight')}.")
 
@@ -72,29 +73,29 @@ def _axis_of(normed: Normed, source: Checkpoint, target: Checkpoint) -> tuple[in
     axes = spectral_axes(weight, left, right)
     if len(axes) < 2 or weight.shape[axes[0]] == 1:
         return None, True
-    converged = [axis for axis in axes if _has_converged(weight, left, right, axis)]
-    if len(converged) == 1:
-        return converged[0], True
+    cosine, best = max((_convergence(weight, left, right, axis), axis) for axis in axes)
+    if cosine > _CONVERGED:
+        return best, True
+    # The layer's type gives only PyTorch's default. That will do for a plan, but `dim` may have been passed.
+    is_sure = weight.data is None
     layers = {tensor.layer for tensor in target.tensors.values() if tensor.shape == weight.shape}
     if normed.weight in target.tensors:
         layers = {target.tensors[normed.weight].layer}
     is_transposed = {layer.startswith("ConvTranspose") if layer else None for layer in layers}
     if len(weight.shape) == 2 or is_transposed == {False}:
-        return axes[0], True
+        return axes[0], is_sure
     if is_transposed == {True}:
-        return axes[1], True
+        return axes[1], is_sure
     return axes[0], False
 
 
-def _has_converged(weight: Tensor, left: Tensor, right: Tensor, axis: int) -> bool:
-    """Whether the stored vectors are singular vectors of the weight along this axis. Only a local file is read."""
-    if weight.data is None or weight.dtype.bits < 16 or any(store.fileno() is None for store in stores(weight)):
-        return False
+def _convergence(weight: Tensor, left: Tensor, right: Tensor, axis: int) -> float:
+    """Near 1 if the stored vectors are singular vectors of the weight along this axis; 0 if they cannot be read."""
+    matrix, u, v = map(local_numbers, (as_matrix(weight, axis), left, right))
+    if matrix is None or u is None or v is None:
+        return 0
     import numpy as np
 
-    from ckpt_tool.tensors.nodes import load_numbers
-
-    matrix, u, v = (load_numbers(simplify(tensor)) for tensor in (as_matrix(weight, axis), left, right))
     with np.errstate(all="ignore"):
         cosines = [a @ b / (np.linalg.norm(a) * np.linalg.norm(b)) for a, b in ((u, matrix @ v), (v, u @ matrix))]
-    return bool(max(cosines) > _CONVERGED)
+    return float(np.nan_to_num(cosines).max())

@@ -126,10 +126,8 @@ def _usual_length(size: int, count: int) -> int | None:
 
 def _rules(scheme: _Scheme, names: list[str], scaled: dict[str, str]) -> Iterator[Scale]:
     alike = [name for name, scales in scaled.items() if (leaf(name), leaf(scales)) == scheme[:2]]
-    # A template keeps only what a leading `**.` covers, so a weight that is named in full needs a rule of its own.
-    layers = ["**"] if len(alike) == len(names) else [escape(parent(name)) for name in names]
     comment = scheme.doubt or "Quantized weights: each is multiplied by its scale."
-    for layer in layers:
+    for layer in _layer_patterns(names, alike):
         weights = Pattern(join(layer, escape(scheme.weight)))
         by = Template(join(layer, escape(scheme.scales)))
         zero = Template(join(layer, escape(scheme.zero_points))) if scheme.zero_points else None
@@ -137,6 +135,18 @@ def _rules(scheme: _Scheme, names: list[str], scaled: dict[str, str]) -> Iterato
     if scheme.scales == "SCB":
         in_full = tuple(Pattern(escape(name)) for name in names)
         yield Scale(in_full, 1 / _BITSANDBYTES_RANGE, comment="bitsandbytes stores 127 times the scale.")
+
+
+def _layer_patterns(names: list[str], alike: list[str]) -> list[str]:
+    """For the layers of `names`, and no others of `alike`. A template keeps only what a leading `**.` covers."""
+    if len(alike) == len(names):
+        return ["**"]
+    others = {step for name in set(alike).difference(names) for step in name.split(".")}
+    patterns = []
+    for layer in map(parent, names):
+        is_distinctive = bool(parent(layer)) and leaf(layer) not in others
+        patterns.append(f"**.{escape(leaf(layer))}" if is_distinctive else escape(layer))
+    return list(dict.fromkeys(patterns))
 
 
 def _of_activations(source: Checkpoint, target: Checkpoint, weights: list[str]) -> tuple[Pattern, ...]:

@@ -10,8 +10,8 @@ from ckpt_tool.suggest.names.segments import ideas_of, path_of, segment
 WIDTH_KEYS = ("hidden_size", "d_model", "n_embd", "n_embed", "dim")
 HEAD_KEYS = ("num_attention_heads", "n_head", "n_heads", "num_heads")
 KEY_HEAD_KEYS = ("num_key_value_heads", "num_kv_heads", "n_head_kv")
+MODALITIES = frozenset({"vision", "audio"})
 
-_MODALITIES = frozenset({"vision", "audio"})
 _MOST_DEPTH = 4
 
 
@@ -20,6 +20,9 @@ class HubConfig(NamedTuple):
 
     location: str
     values: Mapping[str, Any]
+    is_gguf: bool = False
+    """The values are from the file's own metadata. They have no `model_type`, since the converter changes layouts."""
+    gguf_family: Family | None = None
 
     @property
     def model_type(self) -> str | None:
@@ -28,7 +31,7 @@ class HubConfig(NamedTuple):
 
     @property
     def family(self) -> Family | None:
-        return FAMILIES.get(self.model_type or "")
+        return self.gguf_family or FAMILIES.get(self.model_type or "")
 
     @property
     def width(self) -> int | None:
@@ -119,7 +122,7 @@ class HubConfig(NamedTuple):
         sections = self.sections()
         if not sections:
             return self
-        modality = ideas_of(path_of(name)) & _MODALITIES
+        modality = ideas_of(path_of(name)) & MODALITIES
         for key, section in sections.items():
             if segment(key).ideas & modality:
                 return section

@@ -23,7 +23,11 @@ class Beside(NamedTuple):
 
 def config_beside(checkpoint: Checkpoint) -> Beside:
     """The config that transformers saved with these weights. Burn's own config.json has no `model_type`."""
-    if checkpoint.format not in ("safetensors", "pytorch") or checkpoint.convention == "burn":
+    if checkpoint.format == "gguf":
+        from ckpt_tool.suggest.hub.gguf import config_within
+
+        return Beside(config_within(checkpoint))
+    if checkpoint.format not in ("safetensors", "pytorch", "npz") or checkpoint.convention == "burn":
         return Beside()
     store = _open_beside(checkpoint)
     if store is None:

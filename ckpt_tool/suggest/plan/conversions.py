@@ -1,10 +1,10 @@
 """Add to a port's plan what changes values: rotary order, fused layouts and norm offsets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ckpt_tool.suggest.convert.fused_layouts import ATTENTION, FusedLayout, attention_layout
-from ckpt_tool.suggest.convert.offsets import offset_for
-from ckpt_tool.suggest.convert.rotary import Reorder, RotaryOrder
+from ckpt_tool.suggest.convert.offsets import guess_offsets, offset_for
+from ckpt_tool.suggest.convert.rotary import UNPLACED, Reorder, RotaryOrder
 from ckpt_tool.suggest.match.fused import role_of
 from ckpt_tool.suggest.match.pairing import Pair, Pairing
 from ckpt_tool.suggest.match.units import Kind, Unit
@@ -30,11 +30,13 @@ def add_conversions(plan: Plan, pairing: Pairing) -> None:
         _convert_attention(plan, layers, rotary, pairing)
     if not any(layers.is_whole for layers in modules):
         queries = (pair.source for pair in pairs if "query" in pair.source.path[-1].ideas)
-        plan.has_unplaced_rotary = any(rotary.may_be_in_halves(query.weight_name) for query in queries)
-    if task.evidence.hub:
-        for source, target, *_ in pairs:
-            if offset := offset_for(source.weight_name, target.weight_name, task.target, task.evidence):
-                plan.offsets[target.weight_name] = offset
+        if any(rotary.may_be_in_halves(query.weight_name) for query in queries):
+            plan.rotary_question = UNPLACED
+    guesses = guess_offsets(task.source, task.evidence)
+    for source, target, *_ in pairs:
+        offset = offset_for(source.weight_name, target.weight_name, task.target, task.evidence)
+        if offset := offset or guesses.get(source.weight_name):
+            plan.offsets[target.weight_name] = offset
 
 
 class _Attention:
@@ -87,13 +89,20 @@ def _convert_attention(plan: Plan, layers: _Attention, rotary: RotaryOrder, pair
     elif layers.is_whole:
         query, key = (layers.projections[role].source for role in _TURNED)
         widths = [unit.shape_outputs_first[0] or 0 for unit in (query, key)]
-        reorder = rotary.reorder_for(query.weight_name, widths) if all(widths) else None
+        reorder = _reorder_or_ask(plan, rotary, query.weight_name, widths) if all(widths) else None
         for pair in layers.projections.values():
             _reorder(plan, pair, reorder, pair.source.output_axis)
     else:
         return
     for pair in layers.norms:
         _reorder(plan, pair, reorder, len(pair.source.shape) - 1)
+
+
+def _reorder_or_ask(plan: Plan, rotary: RotaryOrder, query: str, widths: Sequence[int]) -> Reorder | None:
+    reorder = rotary.reorder_for(query, widths)
+    if reorder is None and plan.rotary_question is None:
+        plan.rotary_question = rotary.question_for(query, widths)
+    return reorder
 
 
 def _reorder(plan: Plan, pair: Pair, reorder: Reorder | None, axis: int) -> None:
@@ -117,7 +126,7 @@ def _repack(plan: Plan, pair: Pair, rotary: RotaryOrder, pairing: Pairing) -> Re
     if not outputs or not queries or outputs <= queries or (outputs - queries) % 2:
         return None
     sizes = (queries, (outputs - queries) // 2, (outputs - queries) // 2)
-    reorder = rotary.reorder_for(source.weight_name, sizes[:2])
+    reorder = _reorder_or_ask(plan, rotary, source.weight_name, sizes[:2])
     found = attention_layout(source.path[-1], sizes, config)
     wanted = _layout_of_model(found, source, pair.target)
     if evidence.was_split(source.weight_name) or (reorder is None and wanted == found):

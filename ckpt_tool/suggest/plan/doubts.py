@@ -10,11 +10,6 @@ from ckpt_tool.suggest.plan.plan import Plan
 
 _MOST_COMMENT_LINES = 12
 
-UNPLACED_ROTARY = (
-    "The config speaks of rotary embeddings, and ckpt cannot tell which rows they turn. If the file's turn the two "
-    "halves of a head and the model's turn neighbouring channels, name them in the `rotary` rule; else delete it."
-)
-
 _CAUSES = {
     Why.BARE_TENSOR: "The model's {in_model}{place} is a bare Tensor, which Burn never loads. "
     "Make it a Param to load {in_file}, unless the model computes those values itself.",
@@ -27,6 +22,8 @@ _CAUSES = {
     "computes something else.",
     Why.NOT_A_HEAD: "The model has no place for {in_file}, which does not look like a head that it can do without.",
     Why.BROUGHT_IN: "--with brought these in, and nothing uses them. They may be an adapter that ckpt cannot merge.",
+    Why.MAY_BE_SCALES: "The file's weights are quantized, and {in_file} may hold their scales. "
+    "If so, use them in a `scale` rule.",
     Why.STILL_MISSING: "The model still lacks some tensors, which these may be meant for.",
     Why.SIZES_UNKNOWN: "Some of the model's sizes are not known, and could show that these belong in it.",
 }

@@ -7,14 +7,14 @@ from ckpt_tool.core.names import join, parent
 from ckpt_tool.core.pattern import Pattern, Template
 from ckpt_tool.rules.model import Concat, Drop, Rotary, Rule, Split
 from ckpt_tool.suggest.convert.fused_layouts import ATTENTION
-from ckpt_tool.suggest.plan.doubts import UNPLACED_ROTARY, comment_on
+from ckpt_tool.suggest.convert.rotary import RotaryQuestion
+from ckpt_tool.suggest.plan.doubts import comment_on
 from ckpt_tool.suggest.plan.patterns import Row, Tree, generalise, select
 from ckpt_tool.suggest.plan.plan import Channels, Fusion, Plan, Repack
 
 Names = dict[str, None]
 """A set that keeps its order."""
 
-_USUAL_HEAD_SIZE = 64
 _ROTARY = "The file's rotary embeddings turn the two halves of a head, and Burn's turn neighbouring channels."
 
 
@@ -65,10 +65,11 @@ def rotary_rules(reorders: Mapping[str, Channels], names: Names) -> Iterator[Rul
         yield Rotary(patterns, head_size, channels=channels, axis=axis, undecided=bool(doubt), comment=comment)
 
 
-def rotary_placeholder() -> Rule:
+def rotary_placeholder(question: RotaryQuestion) -> Rule:
     """It matches nothing, and stops the port until someone has looked."""
     patterns = (Pattern("QUERY_AND_KEY_LAYERS"),)
-    return Rotary(patterns, _USUAL_HEAD_SIZE, optional=True, undecided=True, comment=UNPLACED_ROTARY)
+    doubt, head_size, channels, to = question
+    return Rotary(patterns, head_size, to, channels, optional=True, undecided=True, comment=f"{doubt}.")
 
 
 def repack_rules(plan: Plan, names: Names) -> Iterator[Rule]:

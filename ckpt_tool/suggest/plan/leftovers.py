@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import join, leaf, parent, prefixes
+from ckpt_tool.rules.tensors import is_quantized
 from ckpt_tool.suggest.match.buffers import is_buffer, is_training_state
 from ckpt_tool.suggest.match.pairing import Pairing
 from ckpt_tool.suggest.match.units import Kind, Unit, layer_and_slot
@@ -35,6 +36,7 @@ class Why(Enum):
     UNTIED_HEAD = auto()
     NOT_A_HEAD = auto()
     BROUGHT_IN = auto()
+    MAY_BE_SCALES = auto()
     STILL_MISSING = auto()
     SIZES_UNKNOWN = auto()
 
@@ -100,6 +102,9 @@ class _Judge:
             if unit.weight_name in leftovers:
                 self._unused.setdefault(outermost_outside(unit.weight_name, self._kept), []).append(unit)
         self._bare_fields = BareFields(self._target)
+        self._has_unscaled_weights = self._is_port and any(
+            is_quantized(source.weight) and len(source.shape) > 1 for source, *_ in pairing.pairs
+        )
         self._by_top: dict[str, Cause | None] = {}
 
     def cause(self, name: str) -> Cause | None:
@@ -107,6 +112,8 @@ class _Judge:
         if name in self._task.source.borrowed:
             return Cause(Why.BROUGHT_IN)
         top = outermost_outside(name, self._kept)
+        if self._has_unscaled_weights and self._may_be_a_scale(name):
+            return Cause(Why.MAY_BE_SCALES, top)
         if top not in self._by_top:
             self._by_top[top] = self._cause(name, top)
         return self._by_top[top]
@@ -121,6 +128,10 @@ class _Judge:
             return Cause(Why.NOT_A_HEAD, top)
         return Cause(Why.UNTIED_HEAD, top) if self._is_an_untied_head(top) else None
 
+    def _may_be_a_scale(self, name: str) -> bool:
+        is_named = "scale" in name.lower()
+        return (is_named or self._task.have[name].elements == 1) and not is_training_state(name)
+
     def _within_a_layer(self, name: str, top: str) -> Cause | None:
         own_layer, slot = layer_and_slot(name)
         is_bias = slot == "bias" and own_layer in self._kept_layers
@@ -132,7 +143,8 @@ class _Judge:
             return Cause(Why.BARE_TENSOR, top, *field)
         facts = self._target.facts.get(target.module)
         if is_bias and not (facts and facts.is_custom):
-            return Cause(Why.NO_BIAS, layer, target.module, target.weight.place)
+            place = facts and facts.bias_removed_at
+            return Cause(Why.NO_BIAS, layer, target.module, place or target.weight.place)
         return Cause(Why.PART_OF_A_LAYER, top, target.module, target.weight.place)
 
     def _bare_field(self, top: str) -> Cause | None:

@@ -8,7 +8,7 @@ from ckpt_tool.suggest.match.conventions import is_square
 from ckpt_tool.suggest.match.pairing import Pairing
 from ckpt_tool.suggest.match.resized import Resized
 from ckpt_tool.suggest.match.units import Kind, Unit
-from ckpt_tool.suggest.plan.doubts import UNPLACED_ROTARY, cause_in_words, doubts_in_words
+from ckpt_tool.suggest.plan.doubts import cause_in_words, doubts_in_words
 from ckpt_tool.suggest.plan.leftovers import Leftovers, Why
 from ckpt_tool.suggest.plan.patterns import skeleton
 from ckpt_tool.suggest.plan.plan import Plan
@@ -145,8 +145,8 @@ def _burns_layers(plan: Plan, pairing: Pairing) -> Iterator[str]:
 
 
 def _conversions(plan: Plan) -> Iterator[str]:
-    if plan.has_unplaced_rotary:
-        yield UNPLACED_ROTARY
+    if plan.rotary_question:
+        yield f"{plan.rotary_question.doubt}."
     reorders = [channels.reorder for channels in (*plan.reorders.values(), *plan.reorders_before_joining.values())]
     reorders += [repack.reorder for repack in plan.repacks.values() if repack.reorder]
     for doubt in dict.fromkeys(reorder.doubt for reorder in reorders if reorder.doubt):

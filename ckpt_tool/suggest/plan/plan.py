@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.suggest.convert.fused_layouts import FusedLayout
 from ckpt_tool.suggest.convert.offsets import Offset
-from ckpt_tool.suggest.convert.rotary import Reorder
+from ckpt_tool.suggest.convert.rotary import Reorder, RotaryQuestion
 from ckpt_tool.suggest.match.resized import Resized
 
 
@@ -71,8 +71,7 @@ class Plan:
     concats: dict[str, Fusion] = field(default_factory=dict)
     """By target name, like all that follows."""
     reorders: dict[str, Channels] = field(default_factory=dict)
-    has_unplaced_rotary: bool = False
-    """The config speaks of rotary embeddings, and the layers that they turn were not recognised."""
+    rotary_question: RotaryQuestion | None = None
     repacks: dict[str, Repack] = field(default_factory=dict)
     offsets: dict[str, Offset] = field(default_factory=dict)
     transposes: set[str] = field(default_factory=set)

@@ -34,8 +34,8 @@ def write_rules(
     rules += split_rules(plan, renamed, names)
     before_joining = {renamed[origin]: channels for origin, channels in plan.reorders_before_joining.items()}
     rules += rotary_rules(plan.reorders | before_joining, names)
-    if plan.has_unplaced_rotary:
-        rules.append(rotary_placeholder())
+    if plan.rotary_question:
+        rules.append(rotary_placeholder(plan.rotary_question))
     rules += concat_rules(plan, renamed, names)
     rules += repack_rules(plan, names)
     rules += _offsets(plan, names)
