@@ -1,7 +1,9 @@
 """Dotted tensor names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+_MOST_TO_SORT = 20_000  # beyond this, sorting would be a noticeable part of a run
 
 
 def parent(name: str) -> str:
@@ -39,3 +41,10 @@ def is_index(segment: str) -> bool:
 def natural_key(name: str) -> str:
     """Sorts `layers.2` before `layers.10`."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name)
+
+
+def in_reading_order(names: Sequence[str]) -> Sequence[str]:
+    """Names in alphabetical order get their numbers sorted as numbers. Any other order has a meaning, and stays."""
+    if len(names) > _MOST_TO_SORT or list(names) != sorted(names):
+        return names
+    return sorted(names, key=natural_key)

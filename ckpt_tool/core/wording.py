@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from ckpt_tool.core.names import in_reading_order
+
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else many or noun + 's'}"
@@ -20,9 +22,22 @@ def printable(text: str) -> str:
 
 def some(names: Sequence[str], most: int = 3) -> str:
     """`a, b, c and 4 more`."""
+    names = in_reading_order(names)
     if len(names) > most + 1:
         return f"{printable(', '.join(names[:most]))} and {len(names) - most:,} more"
     return printable(", ".join(names))
+
+
+def listed(phrases: Sequence[str]) -> str:
+    """`a, b and c`."""
+    if len(phrases) < 2:
+        return "".join(phrases)
+    return f"{', '.join(phrases[:-1])} and {phrases[-1]}"
+
+
+def location_text(location: str) -> str:
+    """A path in a sentence, where `.` and `..` would read as punctuation."""
+    return {os.curdir: "this folder", os.pardir: "the parent folder"}.get(location, location)
 
 
 def shape_text(shape: Sequence[int | None]) -> str:

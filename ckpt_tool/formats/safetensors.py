@@ -157,7 +157,7 @@ def _losses(checkpoint: Checkpoint) -> tuple[str, ...]:
     losses = []
     if ids := sum(tensor.param_id is not None for tensor in checkpoint.tensors.values()):
         losses.append(
-            f"Safetensors cannot hold the {plural(ids, 'parameter id')}, which tie optimizer state to the weights. "
+            f"Safetensors cannot hold the {plural(ids, 'parameter id')}, by which optimizer state finds its weights. "
             "To resume training, write .bpk."
         )
     if checkpoint.scalars:

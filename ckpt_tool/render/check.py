@@ -2,75 +2,75 @@
 
 from collections import Counter
 
-from ckpt_tool.burn.files.opening import why_no_loader
-from ckpt_tool.burn.loaders import rust_name
-from ckpt_tool.core.grading import failures
-from ckpt_tool.core.wording import plural
-from ckpt_tool.render.diff import draw_differences, draw_fix
+from ckpt_tool.core.wording import listed, location_text, plural
+from ckpt_tool.render.diff import draw_differences, draw_notes_and_fix
 from ckpt_tool.render.page import Page
+from ckpt_tool.render.verdict import draw_failure, draw_verdict, failing_codes, how_it_loads
 from ckpt_tool.weights.results import Check, Diff
 
 
 def draw(report: Check, page: Page) -> None:
+    is_single = len(report.results) == 1
+    if not is_single or report.ok != report.results[0].ok:
+        _draw_summary(report, page)
     name = None
     said: set[str] = set()
     for result in report.results:
-        if result.name and result.name != name:
+        if result.name and result.name != name and not is_single:
             name = result.name
             page.heading(name)
-        draw_result(result, page, said)
+        draw_result(result, page, said, with_name=is_single)
     owned = {found for result in report.results for found in result.findings}
     page.findings([found for found in report.findings if found not in owned])
     page.notes(report.notes)
-    if len(report.results) > 1:
-        failed = sum(not result.ok for result in report.results)
-        summary = f"{len(report.results) - failed} passed, {failed} failed"
-        page.blank()
-        page.line((summary, "bold green" if report.ok else "bold red"))
 
 
-def draw_result(result: Diff, page: Page, said: set[str]) -> None:
+def _draw_summary(report: Check, page: Page) -> None:
+    failed = sum(not result.ok for result in report.results)
+    if not report.ok and not failed:
+        draw_failure(report, page)
+        return
+    counts = {"failed": failed, "passed": len(report.results) - failed}
+    draw_verdict(report.ok, ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items() if count), page)
+    page.blank()
+
+
+def draw_result(result: Diff, page: Page, said: set[str], *, with_name: bool = False) -> None:
     """One file's verdict and its reasons. `said` holds the notes that are on the page already."""
-    _verdict(result, page)
+    draw_verdict(result.ok, _verdict(result), page)
+    if with_name and result.name:
+        page.prose(f"Check: {result.name}", indent="  ", style="dim")
+    notes = [note for note in result.notes if note not in said]
+    said.update(notes)
+    ends_with_a_finding = result.fix is None and bool(result.commands)  # whose hint is the fix
+    if ends_with_a_finding:
+        page.notes(notes)
     if result.findings:
         draw_differences(result, page)
-    page.notes(note for note in result.notes if note not in said)
-    said.update(result.notes)
-    if not result.ok or any(found.level == "warning" for found in result.findings):
-        draw_fix(result, page)
-    if result.findings or result.notes:
+    needs_fix = not result.ok or any(found.level == "warning" for found in result.findings)
+    if not ends_with_a_finding:
+        draw_notes_and_fix(notes, result.fix if needs_fix else None, page)
+    if result.findings or notes:
         page.blank()
 
 
-def _verdict(result: Diff, page: Page) -> None:
-    into = f" against {result.target}" if result.target else ""
+def _verdict(result: Diff) -> str:
+    source, how = location_text(result.source), how_it_loads(result)
+    against = f" against {location_text(result.target)}" if result.target else ""
     if not result.ok:
-        codes = ", ".join(dict.fromkeys(found.code for found in failures(result.findings, result.strict)))
-        page.prose(f"{result.source} fails{into}{_how(result)}: {codes}", lead=("✗ ", "bold red"), indent="  ")
-        return
-    text = f"{result.source} passes{into or ' on its own'}{_how(result)}{_detail(result)}"
-    page.prose(text, lead=("✓ ", "bold green"), indent="  ")
-
-
-def _how(result: Diff) -> str:
-    """The release and the load that were judged."""
-    if result.load is None or result.burn is None:
-        return ""
-    if why_no_loader(result.format, result.burn):
-        return f" (Burn {result.burn})"
-    load = rust_name(result.load)
-    if result.loaded_at:
-        load += f" at {result.loaded_at}"
-    elif result.is_default_load:
-        load = f"assuming {load}"
-    return f" (Burn {result.burn}, {load})"
+        return f"{source} fails{against}{how}: {failing_codes(result)}"
+    return f"{source} passes{against or ' on its own'}{how}{_detail(result)}"
 
 
 def _detail(result: Diff) -> str:
-    if result.comparison and not result.findings:
-        applied = f": {plural(len(result.comparison.applied), 'tensor')} applied"
-        skipped = len(result.comparison.skipped)
-        return f"{applied}, {skipped} skipped" if skipped else applied
-    levels = Counter(found.level for found in result.findings)
-    remarks = [plural(levels[level], level) for level in ("warning", "note") if levels[level]]
-    return f", with {' and '.join(remarks)}" if remarks else ""
+    """What a pass rests on, or what stands beside it."""
+    if result.findings or not result.comparison:
+        levels = Counter(found.level for found in result.findings)
+        remarks = [plural(levels[level], level) for level in ("warning", "note") if levels[level]]
+        return f", with {listed(remarks)}" if remarks else ""
+    facts = [f"{plural(len(result.comparison.applied), 'tensor')} applied"]
+    if result.comparison.skipped:
+        facts.append(f"{len(result.comparison.skipped):,} skipped")
+    if result.settings_compared:
+        facts.append(f"the settings of {plural(result.settings_compared, 'layer')} compared")
+    return f": {', '.join(facts)}"

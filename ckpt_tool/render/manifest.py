@@ -12,14 +12,15 @@ from ckpt_tool.burn.files.readers import series_that_open
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.grouping import grouped
-from ckpt_tool.core.names import natural_key
+from ckpt_tool.core.names import in_reading_order, natural_key
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.core.wording import plural, printable, shape_text, size_text, some
+from ckpt_tool.core.wording import location_text, plural, printable, shape_text, size_text, some
 from ckpt_tool.render.folding import Row, fold
 from ckpt_tool.render.page import Cell, Page
 from ckpt_tool.render.state import draw_state
 from ckpt_tool.render.tree import tree
 from ckpt_tool.render.values import draw_numbers, draw_statistics
+from ckpt_tool.render.verdict import draw_failure
 from ckpt_tool.runs.optimizer.state import states_by_id
 from ckpt_tool.weights.results import Manifest
 
@@ -28,6 +29,7 @@ _WIDEST_NAME = 60
 
 
 def draw(report: Manifest, page: Page) -> None:
+    draw_failure(report, page)
     _headline(report, page)
     page.blank()
     checkpoint = _labelled(report)
@@ -48,8 +50,8 @@ def draw(report: Manifest, page: Page) -> None:
     _pairs("Scalars", {name: str(scalar.value) for name, scalar in checkpoint.scalars.items()}, page)
     _pairs("Metadata", checkpoint.metadata, page)
     _unknown_parts(checkpoint, page)
-    page.notes(report.notes)
     page.findings(report.findings)
+    page.notes(report.notes)
 
 
 def _labelled(report: Manifest) -> Checkpoint:
@@ -65,7 +67,7 @@ def _labelled(report: Manifest) -> Checkpoint:
 def _headline(report: Manifest, page: Page) -> None:
     checkpoint = report.checkpoint
     facts = _model_facts(checkpoint) if checkpoint.format == "rust" else _file_facts(checkpoint)
-    page.prose(", ".join(facts), lead=(f"{checkpoint.location}: ", "bold"), indent="  ")
+    page.prose(", ".join(facts), lead=(f"{location_text(checkpoint.location)}: ", "bold"), indent="  ")
     page.prose(", ".join(_totals(checkpoint, report.total)), lead=("", ""), indent="  ")
     if checkpoint.format not in (None, "rust"):
         page.prose(_readers(checkpoint), lead=("", ""), indent="  ")
@@ -122,7 +124,7 @@ def _totals(checkpoint: Checkpoint, before_patterns: int) -> list[str]:
     if count != before_patterns:
         totals[0] = f"{count:,} of {totals[0]}"
     if checkpoint.unchecked or any(None in shape for shape, _ in forms):
-        totals[1] = f"at least {totals[1]}"
+        totals[1] = f"at least {totals[1]}" if elements else "sizes not known"
     if size:
         totals.append(size_text(size))
     for label, number in dtypes.most_common():
@@ -132,9 +134,9 @@ def _totals(checkpoint: Checkpoint, before_patterns: int) -> list[str]:
 
 
 def _in_order(checkpoint: Checkpoint) -> list[str]:
-    return (
-        list(checkpoint.tensors) if checkpoint.order == "declaration" else sorted(checkpoint.tensors, key=natural_key)
-    )
+    if checkpoint.order == "declaration":
+        return list(checkpoint.tensors)
+    return sorted(checkpoint.tensors, key=natural_key)
 
 
 def _facts(tensor: Tensor) -> tuple[str, str, str]:
@@ -163,7 +165,7 @@ def _listing(checkpoint: Checkpoint, page: Page) -> None:
         rest = plain_tail(tensor.shape, tensor.dtype, tensor.layer) if tensor.dtype.bits else tail(tensor)
         return name.ljust(name_width) + rest
 
-    page.plain_lines(map(line, tensors, tensors.values()))
+    page.plain_lines(line(name, tensors[name]) for name in in_reading_order(list(tensors)))
 
 
 def _tree(checkpoint: Checkpoint, page: Page) -> None:
@@ -223,7 +225,8 @@ def _pairs(title: str, pairs: Mapping[str, str], page: Page) -> None:
     if pairs:
         page.heading(title)
         room = max(page.width - max(map(len, pairs)) - 5, 20)
-        clipped = {
-            key: text if page.everything or len(text) <= room else text[:room] + "…" for key, text in pairs.items()
-        }
-        page.rows(list(clipped.items()), 12)
+        rows = []
+        for key in in_reading_order(list(pairs)):
+            text = pairs[key]
+            rows.append([key, text if page.everything or len(text) <= room else text[:room] + "…"])
+        page.rows(rows, 12)

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.wording import location_text
 from ckpt_tool.render.page import LEVEL_STYLES, Page
 from ckpt_tool.weights.results import Report, error_json
 
@@ -42,7 +43,7 @@ def show_error(error: CkptError, format: str) -> None:
     if format != "json":
         page = Page(sys.stderr, for_runner=format == "github")
         label = f"error[{error.code}] " if error.code else "error: "
-        place = f"{error.place}: " if error.place else ""
+        place = f"{location_text(str(error.place))}: " if error.place else ""
         page.prose(place + error.message, lead=(label, LEVEL_STYLES["error"]), indent="  ")
         if error.hint:
             page.hint(error.hint, "  ")

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO, TypeVar
 
 from ckpt_tool.core.finding import Finding, Place
-from ckpt_tool.core.wording import printable
+from ckpt_tool.core.names import in_reading_order
+from ckpt_tool.core.wording import location_text, printable
 
 T = TypeVar("T")
 
@@ -17,6 +18,7 @@ LEVEL_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cya
 _MOST_ROWS = 40
 _MOST_STYLED_LINES = 2000  # rich takes about a tenth of a millisecond a line
 _WIDEST_PROSE = 100
+_STOP_AFTER_A_PATH = re.compile(r"(/[\w./-]*\w|\w\.[A-Za-z]\w*(?::\d+)?)\.$")  # it would be copied with the path
 _PLAIN_GLYPHS = {"✓": "+", "✗": "x", "⊘": "-", "→": "->", "…": "...", "×": "x", "│": "|", "├": "|", "└": "`", "─": "-"}
 _PLAIN_GLYPHS |= dict(zip("▁▂▃▄▅▆▇█", "_.-:=+*#", strict=True))
 
@@ -46,15 +48,19 @@ class Page:
 
     def heading(self, title: str, aside: str = "") -> None:
         self.blank()
-        self.line((title, "bold"), (f" ({aside})" if aside else "", "dim"))
+        if aside:
+            self.prose(f"({aside})", lead=(f"{title} ", "bold"), indent="  ", style="dim")
+        else:
+            self.prose(title, style="bold")
 
     def prose(self, text: str, *, indent: str = "", lead: Cell = "", style: str = "") -> None:
         """A wrapped paragraph. `lead` starts its first line, and `indent` the others (all, with no lead)."""
         prefix: Cell = lead or indent
         words: list[str] = []
         used = _width(_styled(prefix)[0])
-        for word in printable(text).split(" "):
-            if words and used + _width(word) > min(self.width, _WIDEST_PROSE):
+        for word in _without_stop_after_path(printable(text)).split(" "):
+            has_more_room_below = bool(words) or used > len(indent)
+            if has_more_room_below and used + _width(word) > min(self.width, _WIDEST_PROSE):
                 self.line(prefix, (" ".join(words), style))
                 prefix, words, used = indent, [], len(indent)
             words.append(word)
@@ -82,12 +88,12 @@ class Page:
         shown = self.cut(findings, 20)
         for found, following in zip(shown, [*shown[1:], None], strict=False):
             self.blank()
-            place = f"{Place(found.file, found.line)}: " if found.file else ""
+            place = f"{location_text(str(Place(found.file, found.line)))}: " if found.file else ""
             self.prose(
                 place + found.message, lead=(f"{found.level}[{found.code}] ", LEVEL_STYLES[found.level]), indent="  "
             )
             if self.everything and (unsaid := [name for name in found.names if name not in found.message]):
-                self.plain_lines(f"    {name}" for name in unsaid)
+                self.plain_lines(f"    {name}" for name in in_reading_order(unsaid))
             if found.hint and (following is None or following.hint != found.hint):
                 self.hint(found.hint, "  ")
         self.say_cut(findings, shown)
@@ -98,19 +104,35 @@ class Page:
             return
         cells = _printable_cells(rows)
         widths = _column_widths(cells)
-        overflows = not self.everything and len(indent) + _total_width(widths) > self.width
+        must_wrap = not self.everything and len(indent) + _total_width(widths) > self.width
         for row in cells:
-            line, used = [(indent, "")], len(indent)
+            padded = []
             for column, (text, style) in enumerate(row):
                 padding = " " * (widths[column] - _width(text))
-                if overflows and not text and used + widths[column] > self.width:
-                    continue
-                if overflows and text and column and used + _width(text) > self.width:
-                    self._lines.append(line)
-                    line, used = [(indent + "    ", "")], len(indent) + 4
                 if widths[column]:
-                    line.append((padding + text + "  " if column in right else text + padding + "  ", style))
-                    used += widths[column] + 2
+                    padded.append((padding + text + "  " if column in right else text + padding + "  ", style))
+            if must_wrap:
+                self._wrapped_row(padded, indent)
+            else:
+                self._lines.append([(indent, ""), *padded])
+
+    def _wrapped_row(self, cells: list[tuple[str, str]], indent: str) -> None:
+        """A cell that does not fit goes on below, and one that is wider than a line is wrapped there."""
+        below = indent + "    "
+        line, used = [(indent, "")], len(indent)
+        for text, style in cells:
+            if len(line) > 1 and used + _width(text.rstrip()) > self.width:
+                if not text.strip():
+                    continue
+                self._lines.append(line)
+                line, used = [(below, "")], len(below)
+            if len(line) == 1 and used + _width(text.rstrip()) > self.width:
+                self.prose(text.rstrip(), lead=line[0], indent=below, style=style)
+                line, used = [(below, "")], len(below)
+                continue
+            line.append((text, style))
+            used += _width(text)
+        if len(line) > 1:
             self._lines.append(line)
 
     def has_room_for(self, rows: Sequence[Sequence[Cell]]) -> bool:
@@ -161,6 +183,11 @@ class Page:
         except UnicodeEncodeError:
             return text.translate(str.maketrans(_PLAIN_GLYPHS)).encode(encoding, "backslashreplace").decode(encoding)
         return text
+
+
+def _without_stop_after_path(text: str) -> str:
+    last_word = text.rpartition(" ")[2][-200:]
+    return text[:-1] if _STOP_AFTER_A_PATH.search(last_word) else text
 
 
 def _printable_cells(rows: Sequence[Sequence[Cell]]) -> list[list[tuple[str, str]]]:

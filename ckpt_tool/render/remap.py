@@ -2,41 +2,57 @@
 
 from collections import Counter
 
-from ckpt_tool.core.finding import Code, Finding
+from ckpt_tool.core.finding import Finding
+from ckpt_tool.core.names import in_reading_order
 from ckpt_tool.core.wording import plural, size_text
-from ckpt_tool.render.diff import draw_differences, draw_fix
+from ckpt_tool.render.diff import draw_differences, draw_notes_and_fix
 from ckpt_tool.render.folding import Row, fold
 from ckpt_tool.render.page import Page
+from ckpt_tool.render.verdict import draw_refusal, draw_verdict, how_it_loads
 from ckpt_tool.rules.apply import Applied
-from ckpt_tool.weights.results import Diff, Remap
+from ckpt_tool.weights.results import Diff, Fix, Remap
 
 
 def draw(report: Remap, page: Page) -> None:
+    if report.ok:
+        size = "" if report.size is None else f", {size_text(report.size)}"
+        text = f"{wrote(report.written)} {report.out}: {tally(report.applied)}{size}."
+        draw_verdict(True, text + fits_text(report.fit, report.findings), page)
+    else:
+        draw_refusal(report, page, dry_run=report.dry_run)
     if report.dry_run or page.everything:
         draw_plan(report.applied, page)
-    shown = []
-    if report.fit and report.fit.findings:
-        page.blank()
-        draw_differences(report.fit, page)
-        shown = report.fit.findings
-    page.findings([found for found in report.findings if found not in shown])
-    page.notes(report.notes)
-    if report.fit and not report.fit.ok:
-        draw_fix(report.fit, page)
-    page.blank()
-    if not report.ok:
-        page.line(("✗ ", "bold red"), "Nothing would be written." if report.dry_run else "Nothing was written.")
-        return
-    size = "" if report.size is None else f", {size_text(report.size)}"
-    text = f"{'Wrote' if report.written else 'Would write'} {report.out}: {tally(report.applied)}{size}."
-    page.prose(text + fits_text(report.fit, report.findings), lead=("✓ ", "bold green"), indent="  ")
+    draw_findings(report.findings, report.fit, page)
+    draw_notes_and_fix(report.notes, needed_fix(report.fit), page)
+
+
+def wrote(is_written: bool) -> str:
+    return "Wrote" if is_written else "Would write"
+
+
+def draw_findings(findings: list[Finding], fit: Diff | None, page: Page) -> None:
+    """Those of the fit come first, with their tables."""
+    of_fit = fit.findings if fit else []
+    if fit and of_fit:
+        draw_differences(fit, page)
+    page.findings([found for found in findings if found not in of_fit])
+
+
+def needed_fix(fit: Diff | None) -> Fix | None:
+    return fit.fix if fit and not fit.ok else None
 
 
 def fits_text(fit: Diff | None, findings: list[Finding]) -> str:
-    """The last sentence of a remap with a model, if the model's release loads the new file as it is."""
-    if fit is None or fit.findings or any(found.code == Code.UNREADABLE_BY_BURN for found in findings):
+    """The last sentence of a remap with a model. "It fits" promises that the program, as it stands, loads the file."""
+    if fit is None or fit.findings or findings:
         return ""
-    return f" It fits {fit.target}".removesuffix(".") + "."
+    if fit.comparison and fit.comparison.skipped:
+        return f" It matches the model, with {plural(len(fit.comparison.skipped), 'tensor')} skipped."
+    if fit.want and fit.want.refusals:
+        return " It matches the model, but the program cannot read its config: `ckpt check` says why."
+    if fit.want and fit.want.other_loads and fit.is_default_load:
+        return " It matches the model, but the program's load must change."
+    return f" It fits the model{how_it_loads(fit)}."
 
 
 _DONE_BY = {
@@ -54,9 +70,9 @@ _DONE_BY = {
 def tally(applied: Applied) -> str:
     """How many tensors there are, and what the rules did to how many."""
     histories = Counter(origin.verbs for origin in applied.origins.values())
-    counts = {
-        word: sum(count for history, count in histories.items() if history & verbs) for word, verbs in _DONE_BY.items()
-    }
+    counts = {}
+    for word, verbs in _DONE_BY.items():
+        counts[word] = sum(count for history, count in histories.items() if history & verbs)
     counts["dropped"] = len(applied.dropped)
     changes = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
     return plural(len(applied.origins), "tensor") + (f" ({changes})" if changes else "")
@@ -65,12 +81,14 @@ def tally(applied: Applied) -> str:
 def draw_plan(applied: Applied, page: Page) -> None:
     """Under each rule, the old and new names that it is responsible for."""
     by_rule: dict[str, list[Row[None]]] = {}
-    for name, origin in applied.origins.items():
+    for name in in_reading_order(list(applied.origins)):
+        origin = applied.origins[name]
         if origin.rules or page.everything:
             sources = () if origin.sources == (name,) else origin.sources
             by_rule.setdefault(", then ".join(origin.rules) or "unchanged", []).append(Row((name, *sources), None))
-    for name, rule in applied.dropped.items():
-        by_rule.setdefault(rule, []).append(Row((name,), None))
+    for name in in_reading_order(list(applied.dropped)):
+        by_rule.setdefault(applied.dropped[name], []).append(Row((name,), None))
+    page.blank()
     for rule, rows in by_rule.items():
         page.prose(rule, style="bold", lead=("", ""), indent="    ")
         folded = (row.names for row in fold(rows, everything=page.everything))

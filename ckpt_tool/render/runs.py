@@ -6,10 +6,12 @@ from dataclasses import replace
 from itertools import groupby
 
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
-from ckpt_tool.core.wording import as_path, command, plural, size_text, some
+from ckpt_tool.core.names import in_reading_order
+from ckpt_tool.core.wording import as_path, command, listed, location_text, plural, size_text, some
 from ckpt_tool.formats.records.reader import BINCODE_FORMATS
 from ckpt_tool.render import manifest
 from ckpt_tool.render.page import Cell, Page
+from ckpt_tool.render.verdict import draw_failure, draw_refusal, draw_verdict
 from ckpt_tool.runs.epochs import Epoch, Run
 from ckpt_tool.runs.metrics import Best, best_epoch
 from ckpt_tool.runs.results import RunListing, RunRemap, Saved
@@ -30,7 +32,8 @@ def draw(report: RunListing | RunRemap, page: Page) -> None:
 
 def _draw_listing(report: RunListing, page: Page) -> None:
     run = report.run
-    page.prose(_headline(report), lead=(f"{run.folder}: ", "bold"), indent="  ")
+    draw_failure(report, page)
+    page.prose(_headline(report), lead=(f"{location_text(run.folder)}: ", "bold"), indent="  ")
     page.blank()
     rows = [_row(epoch, report) for epoch in run.epochs]
     if len(rows) > _MOST_EPOCHS and not page.everything:
@@ -160,37 +163,36 @@ def _epochs(epochs: tuple[Epoch, ...]) -> str:
     stretches = [[n for _, n in group] for _, group in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])]
     if len(stretches) > 3:
         return plural(len(numbers), "epoch")
-    spans = [f"{span[0]} to {span[-1]}" if len(span) > 2 else ", ".join(map(str, span)) for span in stretches]
-    return f"epoch{'s' * (len(numbers) > 1)} {' and '.join(', '.join(spans).rsplit(', ', 1))}"
+    spans: list[str] = []
+    for stretch in stretches:
+        spans += [f"{stretch[0]} to {stretch[-1]}"] if len(stretch) > 2 else map(str, stretch)
+    return f"{'epochs' if len(numbers) > 1 else 'epoch'} {listed(spans)}"
 
 
 def _draw_remap(report: RunRemap, page: Page) -> None:
-    from ckpt_tool.render.diff import draw_differences, draw_fix
-    from ckpt_tool.render.remap import draw_plan, fits_text, tally
+    from ckpt_tool.render import remap
+    from ckpt_tool.render.diff import draw_notes_and_fix
 
-    model, fit = report.model, report.model.fit if report.model else None
+    model = report.model
+    fit = model.fit if model else None
+    if report.ok:
+        text = f"{remap.wrote(report.written)} {report.out}: {_contents(report)}."
+        if model:
+            text += f" The model has {remap.tally(model.applied)}."
+        draw_verdict(True, text + remap.fits_text(fit, report.findings), page)
+    else:
+        draw_refusal(report, page, dry_run=report.dry_run)
     if model and (report.dry_run or page.everything):
-        draw_plan(model.applied, page)
-    if fit and fit.findings:
-        page.blank()
-        draw_differences(fit, page)
-    page.findings([found for found in report.findings if not (fit and found in fit.findings)])
-    if report.ok and report.config_changes:
-        page.heading(str(report.run.config))
-        page.table(
-            [[change.action, change.path, change.detail, (change.reason, "dim")] for change in report.config_changes]
-        )
-    if report.ok and page.everything:
-        page.heading("Files")
-        page.table([*([old, f"→ {new}"] for new, old in report.files.items()), *([old] for old in report.copied)])
-    page.notes(report.notes)
-    if fit and not fit.ok:
-        draw_fix(fit, page)
-    page.blank()
-    if not report.ok:
-        page.line(("✗ ", "bold red"), "Nothing would be written." if report.dry_run else "Nothing was written.")
-        return
-    text = f"{'Wrote' if report.written else 'Would write'} {report.out}: {_epochs(report.run.epochs)}"
+        remap.draw_plan(model.applied, page)
+    remap.draw_findings(report.findings, fit, page)
+    if report.ok:
+        _draw_changed_files(report, page)
+    draw_notes_and_fix(report.notes, remap.needed_fix(fit), page)
+
+
+def _contents(report: RunRemap) -> str:
+    """Such as `epochs 1 and 2 in 6 .bpk files, 22.5 KiB; 5 other files copied`."""
+    text = _epochs(report.run.epochs)
     if any(epoch.number is None and epoch.model in report.files.values() for epoch in report.run.epochs):
         text += ", with the final model,"
     if report.records_for:
@@ -199,7 +201,18 @@ def _draw_remap(report: RunRemap, page: Page) -> None:
         text += f" in {plural(len(report.files), '.bpk file')}"
     if report.size is not None:
         text += f", {size_text(report.size)}"
-    text += f"; {plural(len(report.copied), 'other file')} copied." if report.copied else "."
-    text += f" The model has {tally(model.applied)}." if model else ""
-    text += fits_text(fit, report.findings)
-    page.prose(text, lead=("✓ ", "bold green"), indent="  ")
+    if report.copied:
+        text += f"; {plural(len(report.copied), 'other file')} copied"
+    return text
+
+
+def _draw_changed_files(report: RunRemap, page: Page) -> None:
+    if report.config_changes:
+        page.heading(str(report.run.config))
+        page.table(
+            [[change.action, change.path, change.detail, (change.reason, "dim")] for change in report.config_changes]
+        )
+    if page.everything:
+        page.heading("Files")
+        converted = [[old, f"→ {new}"] for new, old in report.files.items()]
+        page.table([*converted, *([file] for file in in_reading_order(report.copied))])

@@ -4,6 +4,7 @@ import math
 
 from ckpt_tool.core.wording import plural, shape_text, size_text
 from ckpt_tool.render.page import Cell, Page
+from ckpt_tool.render.verdict import draw_verdict
 from ckpt_tool.traces.results import Recorded, TraceDiff, TraceListing
 from ckpt_tool.traces.trace import Trace, Value
 
@@ -31,15 +32,15 @@ def _summary(trace: Trace) -> str:
 def _draw_recorded(report: Recorded, page: Page) -> None:
     wrote = f"Wrote {report.trace.location}: {_summary(report.trace)}."
     if report.ok:
-        page.prose(wrote, lead=("✓ ", "bold green"), indent="  ")
+        draw_verdict(True, wrote, page)
     else:
-        page.prose(f"The program failed with exit code {report.status}. {wrote}", lead=("✗ ", "bold red"), indent="  ")
+        draw_verdict(False, f"The program failed with exit code {report.status}. {wrote}", page)
     page.notes(report.notes)
 
 
 def _draw_listing(report: TraceListing, page: Page) -> None:
     trace = report.trace
-    page.line((trace.location, "bold"), (f"  {trace.framework} trace, {_summary(trace)}", "dim"))
+    page.prose(f"{trace.framework} trace, {_summary(trace)}", lead=(f"{trace.location}: ", "bold"), indent="  ")
     page.blank()
     rows: list[list[Cell]] = []
     as_tree = not page.everything and len(report.shown) == len(trace.calls)
@@ -84,13 +85,13 @@ def _draw_diff(report: TraceDiff, page: Page) -> None:
     if report.first_divergence:
         (found,) = report.findings
         place = report.first_divergence.call.place
-        page.prose(found.message + (f", at {place}." if place else "."), lead=("✗ ", "bold red"), indent="  ")
+        draw_verdict(False, found.message + (f", at {place}." if place else "."), page)
         page.hint(found.hint or "", "  ")
     elif report.ok:
-        page.prose(f"No divergence: {compared} were compared, and {agreement}.", lead=("✓ ", "bold green"), indent="  ")
+        draw_verdict(True, f"No divergence in {compared}: the values {agreement}.", page)
     else:
-        so_far = f", and {agreement}" if report.points else ""
-        page.prose(f"Not proven: {compared} were compared{so_far}.", lead=("✗ ", "bold red"), indent="  ")
+        so_far = f", whose values {agreement}" if report.points else ""
+        draw_verdict(False, f"Not proven: compared {compared}{so_far}.", page)
         page.findings(report.findings)
     if worst:
         _draw_plot(report, compared, page)

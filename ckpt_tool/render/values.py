@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ckpt_tool.core.names import in_reading_order
 from ckpt_tool.core.tensor import Tensor, Values
 from ckpt_tool.core.wording import number_text, plural, shape_text
 from ckpt_tool.render.page import Cell, Page
@@ -68,17 +69,18 @@ def draw_numbers(name: str, array: Any, page: Page) -> None:
 def draw_differences(differences: "Mapping[str, Difference]", rtol: float | None, page: Page) -> None:
     """The worst first."""
     differing = [name for name, difference in differences.items() if not difference.agrees(rtol)]
-    agreeing = plural(len(differences) - len(differing), "tensor")
-    verb = "equal" if rtol is None else f"within {rtol:g}"
-    page.heading("Values", f"{agreeing} {verb}, {len(differing):,} not")
-    shown = list(differences) if page.everything else differing
+    shown = list(in_reading_order(list(differences) if page.everything else differing))
+    if not shown:
+        return
     shown.sort(key=lambda name: differences[name].severity, reverse=True)
+    agreeing = len(differences) - len(differing)
+    agreement = "equal" if rtol is None else f"within {rtol:g}"
+    page.heading("Values", f"{plural(agreeing, 'tensor is', 'tensors are')} {agreement}" if agreeing else "")
     rows: list[list[Cell]] = []
     for name in shown:
         difference = differences[name]
         figures = ["equal"] if difference.equal else [number_text(difference.rel_l2), number_text(difference.max_abs)]
         rows.append([name, *figures])
-    if rows:
-        page.rows([["", ("relative L2", "dim"), ("largest absolute", "dim")], *rows], right=[1, 2])
+    page.rows([["", ("relative L2", "dim"), ("largest absolute", "dim")], *rows], right=[1, 2])
     if any(differences[name].rel_l2 is None for name in differing):
         page.prose("A dash: NaN or infinity faces a number, or only bytes or hashes could be compared.", indent="  ")

@@ -44,13 +44,14 @@ def check_run(run: Run, request: Request, check_data: DataCheck | None) -> Diff:
     if run.config:
         gather(shown, check_run_config(run.path(run.config), request, shown.burn))
     gather(shown, _unfit_to_resume(run, shown), resuming_notes(run))
-    shown.notes.append(_summary(run, failing))
+    if len(failing) < len(run.epochs):
+        shown.notes.append(_summary(run, failing))
     return shown
 
 
 def _summary(run: Run, failing: list[Epoch]) -> str:
     epochs = plural(len(run.numbered_epochs), "epoch")
-    if 0 < len(failing) < len(run.epochs):
+    if failing:
         return f"Of {epochs}, the errors are only in: {', '.join(epoch.label for epoch in failing)}."
     if len(run.numbered_epochs) < len(run.epochs):
         return f"Checked {epochs} and the final model."

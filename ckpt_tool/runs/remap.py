@@ -35,7 +35,7 @@ from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.inputs import Destination, Inputs
 from ckpt_tool.weights.output import open_for_writing, write_request
 from ckpt_tool.weights.release import release_around, release_for, release_of_model
-from ckpt_tool.weights.remap import DRY_RUN_NOTE, REFUSALS_WHILE_WRITING, plan
+from ckpt_tool.weights.remap import REFUSALS_WHILE_WRITING, dry_run_notes, plan
 from ckpt_tool.weights.request import Request
 from ckpt_tool.weights.rule_files import load_rule_sets
 from ckpt_tool.weights.writing import write
@@ -74,7 +74,9 @@ def remap_run(run: Run, destination: Destination, request: Request) -> RunRemap:
         result = convert(writes=False)
         if result.ok and not objections and os.path.isdir(out):
             objections = objections_to(out, lambda: _note_replacements(result), dry_run=True)
-        result.notes += [*objections, DRY_RUN_NOTE]
+        result.notes += objections
+        if result.ok and result.model:
+            result.notes += dry_run_notes(result.model)
         return result
     if os.path.isdir(out):  # find out what would be lost before the work, not after it
         planned = convert(writes=False)

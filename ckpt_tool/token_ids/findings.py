@@ -57,7 +57,8 @@ def outgrown(tally: Tally, bound: Bound, use: Use, place: Place | None, weights:
 def size_unknown(bound: Bound, use: Use, place: Place | None) -> Finding:
     """For a layer whose size is open, or is one of two."""
     if bound.sizes:
-        reason = f"it has {bound.sizes[0]:,} or {bound.sizes[1]:,} outputs, and nothing shows which way its weight lies"
+        outputs = f"{bound.sizes[0]:,} or {bound.sizes[1]:,} outputs"
+        reason = f"it has {outputs}, and nothing shows whether its weight is [in, out] or [out, in]"
         hint = "Give the model with --against, or say --from burn or --from pytorch."
     else:
         reason, hint = "its size is not known", "Give the model's config with --config."

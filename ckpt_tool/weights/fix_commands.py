@@ -5,7 +5,7 @@ from itertools import count
 
 from ckpt_tool.compare.tensors import Comparison
 from ckpt_tool.core.finding import Code
-from ckpt_tool.core.wording import as_path, command, plural
+from ckpt_tool.core.wording import as_path, command, listed, plural
 from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.rules.printing import to_flags, to_toml
 from ckpt_tool.weights.inputs import Inputs
@@ -28,18 +28,18 @@ def fix_for(suggested: RuleSet, after: Comparison, inputs: Inputs, story: str, *
 
     rules_file = inputs.rules_file if is_saved and inputs.rules_file else _free_rules_name()
     commands = [] if is_saved else [_saving_command(inputs, flags, rules_file)]
-    listed = None if is_saved or flags is not None else to_toml(suggested)
+    toml = None if is_saved or flags is not None else to_toml(suggested)
     obstacles = _obstacles(suggested, after, inputs, rules_file, settings_differ)
     if obstacles or not after.fits:
         if after.fits and inputs.source.has_data:
             obstacles += f". Then run `remap` with -r {rules_file} and --against"
         ending = ". To save the rules:" if commands else "."
-        return Fix(f"{summary}{obstacles}{ending}", commands, listed)
+        return Fix(f"{summary}{obstacles}{ending}", commands, toml)
     if inputs.source.has_data:
         commands.append(remap_command(inputs, ["-r", rules_file], against=True, ports=suggested.convention == "burn"))
     elif is_saved:
         commands.append(_checking_command(inputs, rules_file))
-    return Fix(f"{summary}:", commands, listed)
+    return Fix(f"{summary}:", commands, toml)
 
 
 def _obstacles(suggested: RuleSet, after: Comparison, inputs: Inputs, rules_file: str, settings_differ: bool) -> str:
@@ -48,7 +48,7 @@ def _obstacles(suggested: RuleSet, after: Comparison, inputs: Inputs, rules_file
     if undecided := sum(1 for rule in suggested.rules if rule.undecided):
         are_guesses = "is a guess" if undecided == 1 else "are guesses"
         text += f", but {plural(undecided, 'rule')} in {rules_file} {are_guesses}."
-        text += " Choose, and remove `undecided = true`"
+        text += " Review what has `undecided = true`, and remove that line"
     if after.fits and after.unchecked and Code.UNCHECKED not in inputs.request.verdict.allow:
         text += ". Settle what is unchecked, or add --allow unchecked"
     if settings_differ:
@@ -85,9 +85,11 @@ def _outcome(rules: int, after: Comparison) -> str:
     applied = len(after.applied)
     if not after.fits:
         left = {"missing": len(after.missing), "unused": len(after.unused), "mismatched": len(after.mismatched)}
-        rest = " and ".join(f"{number:,} {word}" for word, number in left.items() if number)
-        return f"{subject} {applied:,} fit, which still leaves {rest}"
-    fit = "the tensor fits" if applied == 1 else f"all {applied:,} tensors fit"
+        rest = listed([f"{number:,} {word}" for word, number in left.items() if number])
+        fitting = plural(applied, "tensor fits", "tensors fit") if applied else "no tensor fits"
+        return f"{subject} {fitting}, which still leaves {rest}"
+    few = {0: "no tensor is left over", 1: "the tensor fits", 2: "both tensors fit"}
+    fit = few.get(applied, f"all {applied:,} tensors fit")
     if after.unchecked:
         return f"{subject} {fit}, as far as the model is known"
     return f"{subject} {fit}"

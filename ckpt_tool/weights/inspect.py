@@ -39,8 +39,7 @@ def _listing(source: Weights, request: Request) -> Manifest:
     result.checkpoint = _described_by(inputs.source, inputs.target)
     comparison = compare(inputs.source, inputs.target)
     if not comparison.fits:
-        location = inputs.target.location
-        result.notes.append(f"It does not fit {location}, so these settings may not be its own. See `ckpt diff`.")
+        result.notes.append("It does not fit the model, so these settings may not be its own. See `ckpt diff`.")
     elif comparison.unchecked:
         note = "Part of the model is not known, so settings may be missing. `ckpt diff` says what would settle it."
         result.notes.append(note)

@@ -59,7 +59,7 @@ def release_around(verdict: VerdictOptions, location: str) -> Release:
     release = release_for(verdict, None if verdict.burn_version else _crate_around(location))
     place = release.of_crate and release.of_crate.place
     if place and not release.caveat and release.burn.series != judged_release.judged_as(None).series:
-        message = f"It is judged for Burn {release.burn}, as in {place}. --burn names another release."
+        message = f"It is judged for Burn {release.burn}, which {place} gives. --burn names another release."
         return release._replace(caveat=Caveat(message, place))
     return release
 

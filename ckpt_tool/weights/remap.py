@@ -1,7 +1,7 @@
 """`ckpt remap` of one checkpoint."""
 
 from ckpt_tool.burn.stores.load import Load
-from ckpt_tool.core.checkpoint import Convention
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Convention
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place
 from ckpt_tool.core.grading import lowered
@@ -14,7 +14,6 @@ from ckpt_tool.weights.request import Crate, Request, Weights
 from ckpt_tool.weights.results import Remap
 from ckpt_tool.weights.writing import write
 
-DRY_RUN_NOTE = "This is a dry run: no values were read, so overflow was not checked."
 REFUSALS_WHILE_WRITING = (
     Code.CAST_OVERFLOW,
     Code.UNREADABLE_BY_BURN,
@@ -27,6 +26,7 @@ REFUSALS_WHILE_WRITING = (
 
 # With these from the rules, a rule was passed over: no flag can make that the file that was asked for.
 _FAILED_RULE = (Code.KEY_COLLISION, Code.SHAPE_MISMATCH)
+_MAY_OVERFLOW = {"cast", "add", "scale", "fold"}
 
 
 def remap_weights(source: Weights, destination: Destination, request: Request) -> Remap:
@@ -54,9 +54,17 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
             raise
         result.findings += error.findings
     result.notes += destination_notes
-    if options.dry_run:
-        result.notes.append(DRY_RUN_NOTE)
+    if options.dry_run and result.ok:
+        result.notes += dry_run_notes(result)
     return result
+
+
+def dry_run_notes(planned: Remap) -> list[str]:
+    """For a plan that changes values, which the real run may yet refuse."""
+    computes = any(origin.verbs & _MAY_OVERFLOW for origin in planned.applied.origins.values())
+    if computes or planned.format in LEGACY_FORMATS:
+        return ["This is a dry run: no values were read, so overflow was not checked."]
+    return []
 
 
 def plan(inputs: Inputs, out: str, output: Format) -> Remap:
@@ -69,6 +77,7 @@ def plan(inputs: Inputs, out: str, output: Format) -> Remap:
     findings = inputs.applied.findings
     failed_rules = [found for found in findings if found.code in _FAILED_RULE]
     if inputs.target and not failed_rules:
+        from ckpt_tool.weights.findings.loads import other_formats_notes
         from ckpt_tool.weights.judging import judge_load
 
         fit = judge_load(inputs, output.name, load)
@@ -77,6 +86,8 @@ def plan(inputs: Inputs, out: str, output: Format) -> Remap:
         fit.strict = verdict.strict
         result.fit = fit
         result.notes = list(fit.notes)
+        if fit.is_default_load and fit.ok and inputs.source.role == "weights":
+            result.notes += other_formats_notes(output.name, inputs.target.other_loads)
     if inputs.applied.dropped and inputs.source.role == "weights":
         from ckpt_tool.weights.findings.dropped import dropped_notes
 

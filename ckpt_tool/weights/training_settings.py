@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code, Finding, finding
-from ckpt_tool.core.wording import plural, some
+from ckpt_tool.core.wording import some
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.request import ConfigFile, Crate
@@ -40,14 +40,17 @@ def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdi
     from_config = _compare_with_config(inputs, trained, findings)
     findings += from_config.findings
     layers = max(layers, from_config.layers)
-    notes = [*_notes(layers, target, was_asked=trained_with is not None), *from_config.notes]
+    notes = [] if layers else _nothing_compared(inputs, trained)
     if target.modules and not trained.has_data:
         from ckpt_tool.weights.findings.forward import lost_layers, with_forward_changes
 
         findings, more_notes = with_forward_changes(findings, trained, target)
+        if more_notes and not trained_with:
+            notes = []  # an old manifest is the one cause of both
         notes += more_notes
         if is_loadable:
             findings += lost_layers(trained, target)
+    notes += from_config.notes
     ignored = inputs.request.verdict.ignored
     wanted = [found for found in findings if not found.names or not all(name in ignored for name in found.names)]
     return SettingsVerdict(wanted, layers, notes)
@@ -80,13 +83,16 @@ def _compare_with_config(inputs: Inputs, trained: Checkpoint, known: list[Findin
     return SettingsVerdict(verdict.findings, len(verdict.layers), notes)
 
 
-def _notes(layers: int, target: Checkpoint, *, was_asked: bool) -> list[str]:
-    if layers:
-        return [f"Compared the settings of {plural(layers, 'layer')}."]
-    if was_asked:
+def _nothing_compared(inputs: Inputs, trained: Checkpoint) -> list[str]:
+    """Only where the user expects a comparison. Weights record no settings, which is no news."""
+    assert inputs.target
+    if inputs.request.trained_with:
         return ["No settings were compared: the two sides have no layer with settings in common."]
-    if any(settings.keys() - {"layout"} for settings in target.settings.values()):
-        return ["No settings (stride, padding, epsilon) were compared; --trained-with does that."]
+    is_manifest = not trained.has_data and trained.format != "rust"
+    has_settings = any(settings.keys() - {"layout"} for settings in inputs.target.settings.values())
+    if is_manifest and has_settings and not trained.settings:
+        hint = "Make it again with --against, from the source that it stands for."
+        return [f"No settings (stride, padding, epsilon) were compared: {trained.location} records none. {hint}"]
     return []
 
 

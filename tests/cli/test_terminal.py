@@ -73,7 +73,7 @@ def test_a_long_write_shows_its_progress_on_a_terminal_alone(tmp_path):
 def test_a_console_that_is_not_utf8_gets_the_whole_report(encoding, hostile):
     done = spawn("diff", hostile, NET, env=os.environ | {"PYTHONIOENCODING": encoding})
     assert (done.returncode, done.stderr) == (1, b"")
-    assert b"x 4 missing" in done.stdout and b"\\u5c42" in done.stdout
+    assert b"x 4 tensors are missing" in done.stdout and b"\\u5c42" in done.stdout
 
 
 @pytest.mark.parametrize("flag", ["--all", "--format=json"])
@@ -154,4 +154,4 @@ def test_more_files_than_the_default_limit_can_be_checked_at_once():
     resource = pytest.importorskip("resource")
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     done = spawn("check", *[NET] * 60, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, hard)))
-    assert done.stdout.endswith(b"60 passed, 0 failed\n")
+    assert done.stdout.decode().startswith("✓ 60 passed\n")

@@ -231,7 +231,7 @@ def test_a_long_default_is_not_spelt_out_in_pieces():
     Path("src/lib.rs").write_text(source)
     [missing] = ckpt_tool.check(saved({"model": TRAINING["model"]}), against=".").findings
     assert missing.message.endswith("Its default applies to `new`, not to loading")
-    assert missing.hint == "ckpt remap fills it in."
+    assert missing.hint == "`ckpt remap` fills it in."
 
 
 def test_a_padding_that_an_older_burn_saved_is_compared_with_todays():

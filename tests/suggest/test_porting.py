@@ -43,7 +43,7 @@ def test_an_unstated_convention_is_worked_out_and_said(bias):
     old = torch().linear("a", bias=bias).linear("b", 8, 2, bias=bias).done(convention=None)
     proposal = propose(old, model().linear("a", bias=bias).linear("b", 8, 2, bias=bias).done())
     assert transposed(proposal) == {"a", "b"} and not hedged(proposal)
-    assert "The file follows PyTorch's convention: its oblong weights lie as [out, in]." in proposal.notes
+    assert "The file follows PyTorch's convention: its non-square weights are [out, in]." in proposal.notes
 
 
 def test_from_is_asked_for_only_when_a_transpose_hangs_on_it():

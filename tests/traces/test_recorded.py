@@ -45,7 +45,7 @@ def test_the_report_gives_the_verdict_first_and_marks_it_in_the_plot():
 
 
 def test_a_trace_agrees_with_itself():
-    assert "24 of 24 calls were compared, and are identical" in run("diff", BURN, BURN).said
+    assert "24 of 24 calls: the values are identical" in run("diff", BURN, BURN).said
 
 
 def test_a_program_that_panicked_is_compared_as_far_as_it_got_and_is_no_pass():

@@ -61,7 +61,8 @@ def problem_findings(problems: Iterable[Problem], file: str, burn: BurnVersion) 
             findings.append(_finding(problem, file, burn))
     for group in ignored.values():
         names = [problem.node.path for problem in group]
-        message = f"{_owner(group[0])} has no field {some(names, 8)}, so Burn ignores {'them' if names[1:] else 'it'}"
+        fields, them = ("fields", "them") if len(names) > 1 else ("field", "it")
+        message = f"{_owner(group[0])} has no {fields} {some(names, 8)}, so Burn ignores {them}"
         place = Place(file, group[0].node.line)
         findings.append(finding(Code.UNKNOWN_FIELD, message, level="warning", names=names, place=place))
     return sorted(findings, key=lambda found: found.line or 0)
@@ -148,7 +149,8 @@ def _missing(problem: Problem, expected: Type) -> tuple[str, str | FieldEdit]:
     mended = mend(JsonNode(problem.node.value), owner)[0]
     if field.key in mended:
         filled = mended[field.key]
-        return message, f"ckpt remap fills in {one_line(filled)}." if _is_short(filled) else "ckpt remap fills it in."
+        what = f"in {one_line(filled)}" if _is_short(filled) else "it in"
+        return message, f"`ckpt remap` fills {what}."
     why = "Its default could not be worked out" if field.default else "It has no default"
     return message, f"{why}. Add it to the file, or give it in a [[config]] rule: default.{one_line(path)} = …"
 

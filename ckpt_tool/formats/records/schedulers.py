@@ -51,8 +51,6 @@ def from_count(counts: dict[str, int]) -> Scheduler | None:
     """A bare number does not name its scheduler. Burn ignores keys it does not know, so each that fits is written."""
     scalars = {f"0.{_KEYS[kind]}": scalar for kind, count in counts.items() if (scalar := _scalar(kind, count))}
     notes = []
-    if len(scalars) > 1:
-        notes.append("The record does not name its scheduler, so its count is kept under each scheduler's key.")
     if "0.current_iter" in scalars:
         notes.append(_NO_RESTART)
     return Scheduler(scalars, tuple(notes)) if scalars else None

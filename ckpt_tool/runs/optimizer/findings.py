@@ -28,7 +28,7 @@ def judge_state(optimizer: Checkpoint, model: Checkpoint, layouts: Checkpoint | 
     }
     if misfits:
         name, shape = next(iter(misfits.items()))
-        more = f", and {plural(len(misfits) - 1, 'other')} differ too" if len(misfits) > 1 else ""
+        more = f", and {plural(len(misfits) - 1, 'other differs', 'others differ')} too" if len(misfits) > 1 else ""
         message = f"{name} is {shape_text(model.tensors[name].shape)}, but its state is {shape_text(shape)}{more}"
         hint = "Remap the run's folder rather than the model alone, so that the state follows."
         findings.append(finding(Code.SHAPE_MISMATCH, message, names=misfits, place=place, hint=hint))

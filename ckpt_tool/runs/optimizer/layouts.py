@@ -59,7 +59,7 @@ class Layouts:
         if not self._unknown:
             return []
         message = (
-            f"cannot tell how the optimizer state of {some(list(self._unknown))} lies: "
+            f"cannot tell whether the optimizer state of {some(list(self._unknown))} is [in, out] or [out, in]: "
             "a square weight does not show whether its Linear has LinearLayout::Col"
         )
         allow = "--allow unchecked if it has the default layout before and after."

@@ -180,5 +180,5 @@ def _from_names(side: Side) -> Conclusion | None:
 
 def _from_layout(outputs_first: bool) -> Conclusion:
     if outputs_first:
-        return Conclusion("pytorch", "its oblong weights lie as [out, in]")
-    return Conclusion("burn", "its oblong weights lie as [in, out]")
+        return Conclusion("pytorch", "its non-square weights are [out, in]")
+    return Conclusion("burn", "its non-square weights are [in, out]")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ckpt_tool.core.wording import plural
+from ckpt_tool.core.wording import listed, plural
 from ckpt_tool.rules import model
 from ckpt_tool.suggest.plan.plan import Plan
 
@@ -49,11 +49,14 @@ def summarise(tally: Tally, rules: Sequence[model.Rule]) -> str:
     if len(renames) > _MOST_RENAMES_TO_SPELL_OUT or any(isinstance(rule, model.Renumber) for rule in rules):
         counts = {"renamed": tally.renamed} | counts
     elif renames:
-        sentences.append(_listed([_became(old.text, new.text, rule.undecided) for rule, old, new in renames]))
+        story = listed([_became(old.text, new.text, rule.undecided) for rule, old, new in renames])
+        _, first_old, first_new = renames[0]
+        starts_with_a_name = first_old.text and first_new.text
+        sentences.append(story if starts_with_a_name else story[0].upper() + story[1:])
     if done := [(count, verb) for verb, count in counts.items() if count]:
         (count, verb), *rest = done
         first = f"{plural(count, 'tensor is', 'tensors are')} {verb}"
-        sentences.append(_listed([first, *(f"{count:,} {verb}" for count, verb in rest)]))
+        sentences.append(listed([first, *(f"{count:,} {verb}" for count, verb in rest)]))
     return " ".join(f"{sentence}." for sentence in sentences) or "Some layouts are in doubt."
 
 
@@ -64,8 +67,3 @@ def _became(old: str, new: str, is_guess: bool) -> str:
         return f"the prefix {old} may be gone" if is_guess else f"the prefix {old} is gone"
     verb = "may have become" if is_guess else "became"
     return f"{old.removeprefix('**.')} {verb} {new.removeprefix('**.')}"
-
-
-def _listed(phrases: list[str]) -> str:
-    *first, last = phrases
-    return f"{', '.join(first)} and {last}" if first else last
