@@ -105,6 +105,8 @@ class Checkpoint(NamedTuple):
     places: Mapping[str, Place] = _EMPTY
     """The field that declares each module; for the whole model, its struct."""
     facts: Mapping[str, ModuleFacts] = _EMPTY
+    has_rotate_half: bool = False
+    """The model's crate has the function with which transformers turns the two halves of a head."""
     forward: Mapping[str, Forward] = _EMPTY
     """What the `forward` of each of the user's modules calls."""
     unchecked: tuple[Unchecked, ...] = ()

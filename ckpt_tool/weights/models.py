@@ -74,6 +74,7 @@ def _as_checkpoint(crate: Crate, model: Model, fitter: Fitter | None, needs_sett
     if model.sets_dtype:
         for name, tensor in tensors.items():
             tensors[name] = tensor._replace(dtype=_ANY_WIDTH.get(tensor.dtype, tensor.dtype))
+    functions = model.root.scope.crate.functions if model.root else ()
     bound = bound._replace(
         location=crate.location,
         tensors=tensors,
@@ -86,6 +87,7 @@ def _as_checkpoint(crate: Crate, model: Model, fitter: Fitter | None, needs_sett
         release=model.session.project.release,
         load=model.load and with_usable_regexes(model.load),
         other_loads=model.other_loads,
+        has_rotate_half=any(function.name == "rotate_half" for function in functions),
     )
     bound = bound._replace(forward=LazyForwards(partial(_forwards, model, bound)))
     return _with_open_settings(bound, model, needs_settings)

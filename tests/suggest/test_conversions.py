@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from ckpt_tool.core.checkpoint import ModuleFacts
+from ckpt_tool.core.checkpoint import ModuleFacts, Unchecked
 from ckpt_tool.rules.apply import Origin
 from ckpt_tool.suggest.propose import propose
 from tests.kit import run
@@ -53,6 +53,20 @@ def test_a_file_that_turns_pairs_stops_unless_both_sides_are_known_and_stays_as_
     (rule,) = rules(proposal, "rotary")
     assert (rule.undecided, rule.optional, rule.to, rule.head_size) == (True, True, to, 4)
     assert [pattern.text for pattern in rule.patterns] == ["QUERY_AND_KEY_LAYERS"]
+
+
+@pytest.mark.parametrize(
+    ("evidence", "names", "layers", "to"),
+    [
+        (hub("qwen3"), "attn.q_proj attn.k_proj", ["QUERY_AND_KEY_LAYERS"], "pairs"),
+        (hub("cohere"), "attn.q_proj attn.k_proj", ["QUERY_AND_KEY_LAYERS"], "halves"),
+        (None, "attn.wq attn.wk", ["attn"], "halves"),
+    ],
+)
+def test_a_model_with_rotate_half_is_taken_to_want_transformers_order(evidence, names, layers, to):
+    new = model().linear("attn.wq attn.wk").done(has_rotate_half=True)
+    (rule,) = rules(propose(torch().linear(names).done(), new, evidence=evidence), "rotary")
+    assert ([pattern.text for pattern in rule.patterns], rule.to, rule.undecided) == (layers, to, True)
 
 
 def test_a_guessed_head_holds_the_channels_that_the_model_turns():
@@ -189,6 +203,13 @@ def test_a_tied_head_grows_with_its_vocabulary():
     new = model().embedding("wte", 60).linear("lm_head", 8, 60, bias=False).done()
     proposal = propose(torch().embedding("wte", 50).done(), new)
     assert proposal.closes and [(rule.axis, rule.size) for rule in rules(proposal, "grow")] == [(0, 60), (1, 60)]
+
+
+def test_a_size_that_was_taken_from_the_file_decides_no_pair():
+    old, new = torch().linear("attn.o_proj", 8, 4).done(), model().linear("mlp.down", 8, 4)
+    assert not hedged(propose(old, new.done()))
+    assumed = Unchecked("mlp.down.weight", "a size is not known", assumed=True)
+    assert hedged(propose(old, new.done(unchecked=(assumed,)))) == {"mlp.down"}
 
 
 def test_a_widened_model_is_not_grown():

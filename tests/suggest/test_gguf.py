@@ -56,6 +56,16 @@ def test_only_what_the_converter_left_undone_is_done(tmp_path, architecture, row
     assert np.array_equal(written["norm.gamma"], NORM)
 
 
+def test_a_llama_goes_back_to_halves_for_a_model_with_rotate_half(tmp_path):
+    own_rotary = MODEL.replace(", rope: RotaryEncoding", "").replace(", rope }", " }")
+    (tmp_path / "model.rs").write_text(own_rotary + "fn rotate_half(x: Tensor<4>) -> Tensor<4> { todo!() }")
+    save_rules("llama")
+    run(*REMAP, exits=1)
+    (tmp_path / "port.toml").write_text((tmp_path / "port.toml").read_text().replace("undecided = true", ""))
+    run(*REMAP)
+    assert np.array_equal(read_bpk(tmp_path / "out.bpk")[1]["wq.weight"], QUERIES[[0, 2, 1, 3, 4, 6, 5, 7]].T)
+
+
 def test_an_unknown_architecture_stops():
     save_rules("a_new_model")
     assert "undecided-rule" in codes(report(*REMAP, exits=1))

@@ -55,6 +55,8 @@ class _Solver:
         self._weights = weights
         self._last_step = session.steps_taken + STEPS
         self._is_certain = True
+        self._tried_sizes: list[Unknown] = []
+        """The axes' sizes that were found by trying, since no name shows them."""
         self.numbers: dict[Unknown, str] = {}
         """Each open number or switch, with its name. One that is passed twice is one number."""
         declared = parameters(session, construction.function)
@@ -89,6 +91,9 @@ class _Solver:
                     known[number] = value
             if len(known) == before:
                 break
+        for number in self._tried_sizes:
+            if not self._improves_fit(number, known):
+                del known[number]
         schema = self._schema(known) if known else None
         if schema is None or not covers(self._candidate.schema, schema):
             return None
@@ -97,6 +102,15 @@ class _Solver:
         return Solution(
             schema, {self.numbers[number]: value for number, value in known.items()}, init, self._is_certain
         )
+
+    def _improves_fit(self, number: Unknown, known: dict[Unknown, int]) -> bool:
+        """A size that fitted best while others were open may only have stood in for one of them."""
+        others = {other: value for other, value in known.items() if other is not number}
+        with_it, without_it = self._schema(known), self._schema(others)
+        if with_it is None or without_it is None:
+            return True
+        load = self._candidate.load
+        return self._weights.fit(with_it, load).score > self._weights.fit(without_it, load).score
 
     def _schema(self, known: dict[Unknown, int]) -> Schema | None:
         arguments = [_filled(argument, known) for argument in self._arguments]
@@ -121,8 +135,12 @@ class _Solver:
             return Counter(direct or [value for value, _ in votes]).most_common(1)[0][0]
         sizes = self._weights.sizes()
         if len(first) != len(second):
-            sizes = [size for size in sizes if size <= _LONGEST_LIST_TRIED]
-        return self._best(number, known, sizes[:_MOST_SIZES_TRIED])
+            lengths = [size for size in sizes if size <= _LONGEST_LIST_TRIED]
+            return self._best(number, known, lengths[:_MOST_SIZES_TRIED])
+        best = self._best(number, known, sizes[:_MOST_SIZES_TRIED])
+        if best is not None:
+            self._tried_sizes.append(number)
+        return best
 
     def _pairs(self, known: dict[Unknown, int]) -> dict[str, Pair] | None:
         schema = self._schema(known)

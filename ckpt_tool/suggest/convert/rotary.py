@@ -44,15 +44,22 @@ _FILE_MAY_TURN_HALVES = (
     "The file has Meta's names, so its rotary embeddings probably turn neighbouring channels, as Burn's do. "
     "If they turn the two halves of a head, name the query and key layers in the `rotary` rule; else delete it"
 )
+_BOTH_TURN_HALVES = (
+    "The model has a rotate_half, so it probably turns the two halves of a head, as transformers does. "
+    "If it turns neighbouring channels, name its query and key layers in the `rotary` rule; else delete it"
+)
+_ONLY_MODEL_TURNS_HALVES = (
+    "The file seems to turn neighbouring channels, and the model has a rotate_half. "
+    "Keep this rule if the model turns the two halves of a head"
+)
 
 
 class Reorder(NamedTuple):
-    """From halves to neighbouring pairs."""
-
     head_size: int
     channels: int | None
     """How many of a head's channels are turned, if not all."""
     doubt: str | None
+    to: Literal["pairs", "halves"] = "pairs"
 
 
 class RotaryQuestion(NamedTuple):
@@ -73,42 +80,38 @@ class RotaryOrder:
     def __init__(self, source: Checkpoint, target: Checkpoint, evidence: Evidence) -> None:
         self._target, self._evidence = target, evidence
         self._burn_layers = burn_rotary_layers(target)
-        self._model_turns = bool(self._burn_layers) or _has_own_rotary(target)
+        self._model_turns = bool(self._burn_layers) or target.has_rotate_half or _has_own_rotary(target)
+        self._model_turns_halves = target.has_rotate_half and not self._burn_layers
         self._has_buffers = any(leaf(name) in _ROTARY_BUFFERS for name in source.tensors)
         self._lacks_positions = _lacks_positions(source, target)
 
-    def reorder_for(self, query: str, widths: Sequence[int]) -> Reorder | None:
+    def answer_for(self, query: str, widths: Sequence[int]) -> Reorder | RotaryQuestion | None:
         """`query` names the source's query weight, or the fused one. `widths` are the queries' and the keys'."""
+        known = self._known_style(query)
+        style = known or self._likely_style(query)
+        if style is RotaryStyle.NONE or self._evidence.was_reordered(query):
+            return None
         config = self._evidence.config_for(query)
-        style = self._known_style(query)
-        if style in (RotaryStyle.PAIRS, RotaryStyle.NONE) or self._evidence.was_reordered(query):
-            return None
-        if style is None and (self._has_metas_name(query) or not self._seems_rotary(query)):
-            return None
-
-        doubts = [] if style else [_FILE_UNKNOWN]
-        if not self._burn_layers:
-            doubts.append(_MODEL_UNKNOWN)
-        head_size = self._known_head_size(config, widths)
-        if head_size is None:
-            head_size = self._guess_head_size(widths)
-            doubts.append(f"A head size of {head_size} is a guess")
+        known_head_size = self._known_head_size(config, widths)
+        head_size = known_head_size or self._guess_head_size(widths)
         if head_size % 2:
             return None
-        return Reorder(head_size, self._channels(config, head_size), ". ".join(doubts) or None)
-
-    def question_for(self, query: str, widths: Sequence[int]) -> RotaryQuestion | None:
-        """For queries that `reorder_for` leaves as they are: why that may be wrong."""
-        if self._evidence.was_reordered(query):
-            return None
-        config, style = self._evidence.config_for(query), self._known_style(query)
-        head_size = self._known_head_size(config, widths) or self._guess_head_size(widths)
         channels = self._channels(config, head_size)
-        if style is RotaryStyle.PAIRS and not self._burn_layers:
-            return RotaryQuestion(_MODEL_MAY_TURN_HALVES, head_size, channels, "halves")
-        if style is None and self._has_metas_name(query) and self._seems_rotary(query):
+        guessed_size = [] if known_head_size else [f"A head size of {head_size} is a guess"]
+
+        if style is RotaryStyle.HALVES:
+            if self._model_turns_halves:
+                return RotaryQuestion(_BOTH_TURN_HALVES, head_size, channels)
+            doubts = [] if known else [_FILE_UNKNOWN]
+            if not self._burn_layers:
+                doubts.append(_MODEL_UNKNOWN)
+            return Reorder(head_size, channels, ". ".join([*doubts, *guessed_size]) or None)
+        # The families of transformers that turn pairs call their function rotate_half all the same.
+        if self._model_turns_halves and not self._has_usual_name(query):
+            return Reorder(head_size, channels, ". ".join([_ONLY_MODEL_TURNS_HALVES, *guessed_size]), "halves")
+        if not known:
             return RotaryQuestion(_FILE_MAY_TURN_HALVES, head_size, channels)
-        return None
+        return None if self._burn_layers else RotaryQuestion(_MODEL_MAY_TURN_HALVES, head_size, channels, "halves")
 
     def is_surely_in_halves(self, query: str) -> bool:
         """Whether these queries, as they are, would ruin a model that uses Burn's RotaryEncoding."""
@@ -131,8 +134,11 @@ class RotaryOrder:
     def _has_usual_name(self, query: str) -> bool:
         return not _TRANSFORMERS_NAMES.isdisjoint(self._evidence.stored_name(query).split("."))
 
-    def _has_metas_name(self, query: str) -> bool:
-        return _METAS_NAME in self._evidence.stored_name(query).split(".")
+    def _likely_style(self, query: str) -> RotaryStyle:
+        if not self._seems_rotary(query):
+            return RotaryStyle.NONE
+        has_metas_name = _METAS_NAME in self._evidence.stored_name(query).split(".")
+        return RotaryStyle.PAIRS if has_metas_name else RotaryStyle.HALVES
 
     def _seems_rotary(self, query: str) -> bool:
         config = self._evidence.config_for(query)

@@ -49,8 +49,10 @@ _TURNS_PAIRS = Family(RotaryStyle.PAIRS)
 FAMILIES = {
     **dict.fromkeys(("llama", "mistral", "mixtral", "granite", "olmo2", "smollm3", "starcoder2"), _LLAMA),
     **dict.fromkeys(("qwen2", "qwen2_moe", "qwen3", "qwen3_moe"), _LLAMA),
-    **dict.fromkeys(("gemma", "gemma2", "gemma3_text"), _GEMMA),
-    **dict.fromkeys(("cohere", "cohere2", "gptj", "helium"), _TURNS_PAIRS),
+    **dict.fromkeys(("olmo3", "olmoe", "exaone4", "seed_oss", "arcee", "apertus"), _LLAMA),
+    **dict.fromkeys(("ministral", "granitemoe", "phimoe"), _LLAMA),
+    **dict.fromkeys(("gemma", "gemma2", "gemma3_text", "vaultgemma"), _GEMMA),
+    **dict.fromkeys(("cohere", "cohere2", "gptj", "helium", "ernie4_5"), _TURNS_PAIRS),
     **dict.fromkeys(("glm", "glm4"), Family(RotaryStyle.PAIRS, rotary_share=0.5)),
     "phi": Family(rotary_share=0.5),
     "stablelm": Family(rotary_share=0.25),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ckpt_tool.suggest.convert.fused_layouts import ATTENTION, FusedLayout, attention_layout
 from ckpt_tool.suggest.convert.offsets import guess_offsets, offset_for
-from ckpt_tool.suggest.convert.rotary import UNPLACED, Reorder, RotaryOrder
+from ckpt_tool.suggest.convert.rotary import UNPLACED, Reorder, RotaryOrder, RotaryQuestion
 from ckpt_tool.suggest.match.fused import role_of
 from ckpt_tool.suggest.match.pairing import Pair, Pairing
 from ckpt_tool.suggest.match.units import Kind, Unit
@@ -99,10 +99,11 @@ def _convert_attention(plan: Plan, layers: _Attention, rotary: RotaryOrder, pair
 
 
 def _reorder_or_ask(plan: Plan, rotary: RotaryOrder, query: str, widths: Sequence[int]) -> Reorder | None:
-    reorder = rotary.reorder_for(query, widths)
-    if reorder is None and plan.rotary_question is None:
-        plan.rotary_question = rotary.question_for(query, widths)
-    return reorder
+    answer = rotary.answer_for(query, widths)
+    if isinstance(answer, RotaryQuestion):
+        plan.rotary_question = answer
+        return None
+    return answer
 
 
 def _reorder(plan: Plan, pair: Pair, reorder: Reorder | None, axis: int) -> None:

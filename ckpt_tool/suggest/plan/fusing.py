@@ -59,10 +59,10 @@ def concat_rules(plan: Plan, renamed: Mapping[str, str], names: Names) -> Iterat
 def rotary_rules(reorders: Mapping[str, Channels], names: Names) -> Iterator[Rule]:
     """`reorders` are by present name."""
     for group in grouped(reorders, lambda name: reorders[name]):
-        (head_size, channels, doubt), axis = reorders[group[0]]
+        (head_size, channels, doubt, to), axis = reorders[group[0]]
         comment = f"{doubt}." if doubt else _ROTARY
         patterns = select(set(group), names, whole_modules=True)
-        yield Rotary(patterns, head_size, channels=channels, axis=axis, undecided=bool(doubt), comment=comment)
+        yield Rotary(patterns, head_size, to, channels, axis, undecided=bool(doubt), comment=comment)
 
 
 def rotary_placeholder(question: RotaryQuestion) -> Rule:

@@ -5,8 +5,9 @@ from collections.abc import Container, Iterator
 from ckpt_tool.suggest.match.pairing import Pairing
 from ckpt_tool.suggest.match.resized import Resized, guess_resized, resized
 from ckpt_tool.suggest.match.units import Kind, Unit
-from ckpt_tool.suggest.names.segments import Path
+from ckpt_tool.suggest.names.segments import Path, ideas_of
 from ckpt_tool.suggest.names.similarity import end_alike
+from ckpt_tool.suggest.names.vocabulary import GENERIC
 from ckpt_tool.suggest.plan.plan import Ambiguity, Plan, Step
 
 _RESIZED_TOO = Ambiguity("its size has changed too")
@@ -78,9 +79,24 @@ def doubt_unknown_sizes(plan: Plan, pairing: Pairing) -> None:
         if target.weight_name in pairing.proven or _names_settle(source, target):
             continue
         if has_rival_sizes or _may_be_fused(source):
-            for name in target.names.values():
-                if name in plan.steps and not plan.is_guessed(name):
-                    plan.doubts[name] = _SIZE_UNKNOWN
+            _doubt_size(plan, target)
+
+
+def doubt_assumed_sizes(plan: Plan, pairing: Pairing) -> None:
+    """A size that was only taken from the checkpoint fits by construction, so it is no evidence for a port's pair."""
+    assumed = {part.path for part in pairing.task.target.unchecked if part.assumed}
+    if not assumed or not pairing.conventions.crossing:
+        return
+    for source, target, *_ in pairing.pairs:
+        shared = (ideas_of(source.path[-2:]) & ideas_of(target.path[-2:])) - GENERIC
+        if target.weight_name in assumed and not shared and not _names_settle(source, target):
+            _doubt_size(plan, target)
+
+
+def _doubt_size(plan: Plan, target: Unit) -> None:
+    for name in target.names.values():
+        if name in plan.steps and not plan.is_guessed(name):
+            plan.doubts[name] = _SIZE_UNKNOWN
 
 
 def _names_settle(source: Unit, target: Unit) -> bool:

@@ -10,7 +10,7 @@ from ckpt_tool.suggest.names.similarity import end_alike
 from ckpt_tool.suggest.plan.biases import fill_absent_biases, join_biases, pair_lone_biases
 from ckpt_tool.suggest.plan.conversions import add_conversions
 from ckpt_tool.suggest.plan.plan import Ambiguity, Fusion, Plan, Step
-from ckpt_tool.suggest.plan.sizes import doubt_resized_namesakes, doubt_unknown_sizes, pair_resized
+from ckpt_tool.suggest.plan.sizes import doubt_assumed_sizes, doubt_resized_namesakes, doubt_unknown_sizes, pair_resized
 from ckpt_tool.suggest.plan.ties import tie_weights
 
 # What weight norm, spectral norm and pruning save in a weight's place, with its shape but not its values.
@@ -36,6 +36,7 @@ def make_plan(pairing: Pairing) -> Plan:
     if plan.resized:
         tie_weights(plan, pairing)
     doubt_unknown_sizes(plan, pairing)
+    doubt_assumed_sizes(plan, pairing)
     add_conversions(plan, pairing)
     # A namesake that does not fit stays too: it is a mismatch to be told of, not a leftover to be dropped.
     staying = plan.used_sources().union(name for name in namesakes if name not in plan.steps)
