@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.finding import Place
 from ckpt_tool.storage import system
 from ckpt_tool.storage.atomic import new_file, require_free, write_text
 from ckpt_tool.storage.folders import new_folder
@@ -238,3 +239,44 @@ def test_a_signal_leaves_the_old_file_and_still_ends_the_process(tmp_path, name,
     assert child.returncode == -signal.Signals[name]
     assert (out.read_text(), mode(out)) == ("old", 0o640)
     assert len(os.listdir(tmp_path)) == (2 if named and name == "SIGKILL" else 1)
+
+
+@pytest.mark.parametrize("path", ["", "a\0b"])
+def test_what_cannot_be_a_name_is_refused(path):
+    with pytest.raises(CkptError, match="not a file name"):
+        require_free(path, force=True)
+
+
+@posix
+def test_a_replaced_file_is_given_the_old_group_and_owner(tmp_path, monkeypatch):
+    (tmp_path / "out").write_text("old")
+    old, given = os.stat(tmp_path / "out"), []
+    monkeypatch.setattr(os, "chown", lambda _, owner, group: given.append((owner, group)))
+    write_text(str(tmp_path / "out"), "new", force=True)
+    assert given[:2] == [(-1, old.st_gid), (old.st_uid, -1)]
+
+
+@posix
+def test_a_new_folders_files_reach_the_disk_before_it_is_named(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(
+        system, "sync", lambda file: synced.append((os.fstat(file).st_ino, (tmp_path / "out").exists()))
+    )
+    with new_folder(str(tmp_path / "out"), force=False) as made:
+        os.mkdir(f"{made}/logs")
+        Path(made, "logs/copied").write_text("a copy")
+    assert (os.stat(tmp_path / "out/logs/copied").st_ino, False) in synced
+
+
+def test_an_error_about_an_input_keeps_its_place(tmp_path):
+    with pytest.raises(CkptError) as caught, new_folder(str(tmp_path / "out"), force=False):
+        raise CkptError("cut", place=Place("run/model-1.bpk"))
+    assert caught.value.place == Place("run/model-1.bpk")
+
+
+def test_a_folder_that_appears_meanwhile_is_not_replaced_without_force(tmp_path):
+    with pytest.raises(CkptError), new_folder(str(tmp_path / "out"), force=False) as made:
+        Path(made, "a").write_text("new")
+        (tmp_path / "out").mkdir()
+        (tmp_path / "out/a").write_text("mine")
+    assert (tmp_path / "out/a").read_text() == "mine"
