@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ckpt_tool.commands.options import Options
 from ckpt_tool.commands.requests import data_check_for, request_for
+from ckpt_tool.commands.sources import naming_hint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.weights.request import Crate, Weights
 from ckpt_tool.weights.results import Diff, Models, Report
@@ -46,7 +47,7 @@ def check(source: Weights, options: Options) -> Diff:
     from ckpt_tool.weights.findings.file import misnamed
 
     if isinstance(source, Crate) and options.files.against is None:
-        hint = f"Name the checkpoint, and the source after it: ckpt check CHECKPOINT --against {source.location}"
+        hint = naming_hint(source.location)
         raise CkptError(f"{source.location} is Rust source, which is what a checkpoint is checked against", hint=hint)
     request = request_for(source, options.files.against, options)
     result = check_weights(source, request, data_check_for(options))

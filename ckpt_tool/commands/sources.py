@@ -6,6 +6,7 @@ from ckpt_tool.commands.options import Options
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.wording import command
 from ckpt_tool.formats.detect import open_checkpoint, read_any
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.storage.locations import is_remote, shown
@@ -61,6 +62,12 @@ def open_weights(location: str, options: Options) -> Weights:
 def not_a_checkpoint(trace: Trace) -> CkptError:
     hint = "`ckpt inspect` lists its calls, and `ckpt diff` compares it with another trace."
     return CkptError("this is a trace, which holds no weights", hint=hint, place=Place(trace.location))
+
+
+def naming_hint(crate: str) -> str:
+    """For a check that has a crate, and no checkpoint to hold against it."""
+    check = command("ckpt", "check", "CHECKPOINT", "--against", crate)
+    return f"Name the checkpoint, and the source after it:\n{check}"
 
 
 def _is_config_section(location: str) -> bool:

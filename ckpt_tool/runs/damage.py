@@ -1,5 +1,6 @@
 """Files of a run that cannot be read, as when training was killed while it saved."""
 
+import os
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -54,8 +55,17 @@ def whole_epochs(run: Run, allow: Collection[str]) -> tuple[Run, list[Finding], 
     notes = []
     if damaged:
         left_out = [file for epoch in damaged for file in epoch.files.values()]
+        left_out += _links_to(left_out, run)
+        run = run._replace(others=tuple(file for file in run.others if file not in left_out))
         notes.append(f"Left out, being damaged: {some([epoch.label for epoch in damaged])} ({some(left_out, 6)}).")
     if too_long:
         notes.append(f"Carried over whole, without the stray bytes: {some(too_long)}.")
     findings = [found._replace(hint=None) for error in errors for found in error.findings]
     return run._replace(epochs=tuple(whole), skips_stray_bytes=bool(too_long)), lowered(findings, allow), notes
+
+
+def _links_to(files: list[str], run: Run) -> list[str]:
+    """Such as `best.mpk`, which would lead nowhere in a run without those files."""
+    targets = {os.path.realpath(run.path(file)) for file in files}
+    links = [file for file in run.others if os.path.islink(run.path(file))]
+    return [link for link in links if os.path.realpath(run.path(link)) in targets]

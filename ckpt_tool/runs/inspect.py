@@ -17,7 +17,7 @@ from ckpt_tool.weights.request import Request
 
 
 def inspect_run(run: Run, patterns: Sequence[str], request: Request) -> RunListing:
-    """List the epochs. Patterns choose tensors of the newest model, which are listed too."""
+    """List the epochs. Patterns choose tensors of the newest whole model, which are listed too."""
     result = RunListing(run=run, saved={}, metrics=read_metrics(run))
     for epoch in run.epochs:
         parts, damage = open_epoch(run, epoch)
@@ -32,7 +32,9 @@ def inspect_run(run: Run, patterns: Sequence[str], request: Request) -> RunListi
     if request.verdict.values and result.ok and not any(found.code == Code.NON_FINITE for found in result.findings):
         result.notes.append("No file holds a NaN or an infinity.")
     if patterns:
-        result.chosen = inspect_weights(newest_model(run), patterns, request)
+        whole = tuple(epoch for epoch in run.epochs if epoch.model in result.saved)
+        readable = run._replace(epochs=whole or run.epochs, skips_stray_bytes=True)
+        result.chosen = inspect_weights(newest_model(readable), patterns, request)
         gather(result, result.chosen.findings, result.chosen.notes)
     elif request.rules.has_rules or request.against or request.extras:
         result.notes.append("The run is listed as it is. Rules, --with and --against take effect on one of its files.")

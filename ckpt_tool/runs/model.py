@@ -3,8 +3,9 @@
 import os
 
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Place
+from ckpt_tool.core.wording import as_path, command
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.runs.folder import open_part
 from ckpt_tool.weights.describing import tensors_of
@@ -16,7 +17,13 @@ def newest_model(run: Run) -> Checkpoint:
     file = run.newest_model
     if file is None:
         raise CkptError("this training run holds no model", hint="Name the model's file.", place=Place(run.folder))
-    model = open_part(run, file, "model")
+    try:
+        model = open_part(run, file, "model")
+    except VerdictError as error:
+        if sum(1 for epoch in run.epochs if epoch.model) > 1:
+            listing = command("ckpt", "inspect", as_path(run.folder))
+            error.hint = f"Name another epoch's model in place of the run. To see which are whole:\n{listing}"
+        raise
     return model._replace(location=run.folder, notes=(f"The run's newest model stands for it: {file}.", *model.notes))
 
 

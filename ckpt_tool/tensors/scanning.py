@@ -91,7 +91,7 @@ def _require_bounded(name: str, tensor: Tensor) -> None:
     with about(name):
         unstored = elements - sum(span.length for span in spans_read(tensor))
     if unstored > MOST_UNSTORED_VALUES:
-        message = f"{name} {shape_text(tensor.shape)} has more values that no file holds than the limit of "
+        message = f"{name} {shape_text(tensor.shape)} is made by a rule, and has more new values than the limit of "
         hint = "Check the sizes in the `fill` or `grow` rule that makes it."
         raise VerdictError(f"{message}{MOST_UNSTORED_VALUES:,}", hint=hint, code=Code.LIMIT_EXCEEDED, names=[name])
 

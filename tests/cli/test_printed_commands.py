@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.kit import CKPT, FIXTURES, NET, report
+from tests.kit import CKPT, FIXTURES, NET, report, run
 
 V2 = FIXTURES / "burn/0.22/net_v2.bpk"
 
@@ -43,3 +43,11 @@ def test_the_suggested_file_is_not_inside_the_hubs_cache(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (command,) = report("diff", snapshot / "net.bpk", V2, exits=1)["commands"]
     assert command.endswith(" -o net.new.bpk")
+
+
+def test_a_crate_in_a_command_is_quoted(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(FIXTURES / "tagger", "my crate", ignore=shutil.ignore_patterns("ckpt.toml"))
+    (tmp_path / "my crate/net.rs").write_text("pub struct Net;")
+    assert "--against 'my crate'" in run("check", "my crate", exits=2).said
+    assert "--against 'my crate/net.rs'" in run("check", "my crate/net.rs", exits=2).said

@@ -157,6 +157,14 @@ def test_a_config_that_cannot_be_followed_stops_the_merge(changes, reason, tmp_p
     assert reason in found["message"]
 
 
+def test_a_config_that_is_not_json_is_told_by_its_line(tmp_path):
+    case = with_config(tmp_path)
+    (case / "adapter/adapter_config.json").write_text('{\n"r": 2,\n// alpha\n}')
+    (tmp_path / "rules.toml").write_text(LORA)
+    said = run("remap", *sources(case), "-r", tmp_path / "rules.toml", "-o", tmp_path / "out.bpk", exits=2).said
+    assert "adapter_config.json:3: this is not valid JSON" in said and "peft" not in said
+
+
 def test_without_a_config_the_rule_must_give_alpha(tmp_path):
     case = Path(shutil.copytree(FOLDS / "dora", tmp_path / "case"))
     (case / "adapter/adapter_config.json").unlink()

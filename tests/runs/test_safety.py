@@ -96,6 +96,21 @@ def test_stray_bytes_cost_a_run_no_epoch(here, files):
     assert contents(here / "out") == contents(here / "sound")
 
 
+def test_a_cut_newest_model_leaves_a_way_to_the_one_before(here):
+    cut(here / "run/checkpoint/model-2.mpk")
+    assert list(report("inspect", "run", "head", exits=1)["tensors"]) == ["head.weight", "head.bias"]
+    assert "ckpt inspect run" in run("diff", "run", "run/checkpoint/model-1.mpk", exits=2).said
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_a_link_to_an_epoch_that_is_left_out_is_left_out_too(here):
+    (here / "run/best.mpk").symlink_to("checkpoint/model-2.mpk")
+    (here / "run/first.mpk").symlink_to("checkpoint/model-1.mpk")
+    cut(here / "run/checkpoint/optim-2.mpk")
+    assert "scheduler-2.mpk, best.mpk)" in run("remap", "run", "-o", "out", "--allow", "corrupt-file").said
+    assert not os.path.lexists(here / "out/best.mpk") and (here / "out/first.mpk").is_file()
+
+
 def test_a_run_with_no_whole_epoch_is_not_written(here):
     for epoch in (1, 2):
         cut(here / f"run/checkpoint/model-{epoch}.mpk")

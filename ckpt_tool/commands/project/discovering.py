@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ckpt_tool.commands.options import Options
 from ckpt_tool.commands.requests import data_check_for, request_for
-from ckpt_tool.commands.sources import open_weights
+from ckpt_tool.commands.sources import naming_hint, open_weights
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.grading import lowered
@@ -17,8 +17,6 @@ from ckpt_tool.rust.opening import open_session
 from ckpt_tool.weights.check import check_weights
 from ckpt_tool.weights.request import Crate
 from ckpt_tool.weights.results import Diff, FoundLoad, ProjectLoads
-
-_NAME_IT = "Name the checkpoint, and the source after it:\n  ckpt check CHECKPOINT --against "
 
 
 def crates_at(folder: str) -> list[str]:
@@ -42,7 +40,7 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
     if not rows and unread:
         raise unread[0].error()
     if not rows:
-        hint = _NAME_IT + crates[0]
+        hint = naming_hint(crates[0])
         raise CkptError(
             "found no call that loads weights, so there is nothing to check", hint=hint, place=Place(folder)
         )
@@ -54,7 +52,7 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
         passed_over.append(finding(Code.UNCHECKED, message, level="warning", place=source.place, hint=source.hint))
     if not results:
         message = "nothing was checked: no load's file was found"
-        passed_over.append(finding(Code.UNCHECKED, message, hint=_NAME_IT + rows[0].crate))
+        passed_over.append(finding(Code.UNCHECKED, message, hint=naming_hint(rows[0].crate)))
     else:
         passed_over = lowered(passed_over, options.verdict.allow)
     findings = [found for result in results for found in result.findings]

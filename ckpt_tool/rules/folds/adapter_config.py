@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.finding import Place
 from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.core.text import decode_text
@@ -56,6 +57,11 @@ def read_beside(store: Store) -> AdapterConfig | None:
         return None
     try:
         content = json.loads(decode_text(file.read(0, min(file.size, 16 * MIB)), file.name))
+    except json.JSONDecodeError as error:
+        hint = "Correct the line, or download the adapter again. JSON allows no comments or trailing commas."
+        raise CkptError(
+            f"this is not valid JSON: {error.msg}", hint=hint, place=Place(file.name, error.lineno)
+        ) from None
     except (ValueError, RecursionError):
         content = None
     if not isinstance(content, dict):
