@@ -1,6 +1,6 @@
 """Compare two traces, and report the first point at which they part."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -9,17 +9,18 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Code, Finding, finding
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.core.wording import plural, some
+from ckpt_tool.core.wording import plural, shape_text, some
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import Regex, Rename, RuleSet
 from ckpt_tool.traces.comparing.divergence import Divergence, first_divergence
+from ckpt_tool.traces.comparing.endings import Result, holds_no_evidence, results_of
 from ckpt_tool.traces.comparing.judging import Judged, judge, without_other_boundaries
 from ckpt_tool.traces.comparing.pairing import pair_calls
 from ckpt_tool.traces.comparing.points import Measurer, Point
 from ckpt_tool.traces.comparing.weights import WeightMatch
 from ckpt_tool.traces.inspect import why_it_ends_early
 from ckpt_tool.traces.results import TraceDiff
-from ckpt_tool.traces.trace import Call, Ending, Trace
+from ckpt_tool.traces.trace import Call, Ending, Trace, Value
 from ckpt_tool.weights.options import VerdictOptions
 
 
@@ -39,9 +40,11 @@ def diff_traces(source: Trace, target: Trace, rule_sets: list[RuleSet], options:
     if report.first_divergence:
         report.findings.append(_outputs_differ(report.first_divergence))
         return report
-    report.findings += _reasons_for_doubt(report)
+    results = results_of(source, target, [entry.point for entry in report.points], ignored)
+    report.findings += _reasons_for_doubt(report) or _unproven_results(results)
     if report.ok:
-        report.notes += [*_last_steps(report), *_lone_layers(report), *_harmless(judged, target), *_precision(report)]
+        report.notes += [*_last_steps(report), *_lone_results(results, target)]
+        report.notes += [*_lone_layers(report), *_harmless(judged, target), *_precision(report)]
     return report
 
 
@@ -116,9 +119,40 @@ def _reasons_for_doubt(report: TraceDiff) -> list[Finding]:
     return findings
 
 
+def _unproven_results(results: list[Result]) -> list[Finding]:
+    """Whatever agrees on the way, the models are proven alike only by what they give in the end."""
+    hint = "Call each model as a whole and equally often, and have both return the same thing."
+    if missed := next((result for result in results if not result.is_compared), None):
+        message = f"{_described(missed, missed.call.outputs or ())} could not be compared"
+        return [finding(Code.UNCHECKED, message, place=missed.call.place, hint=hint)]
+    partly = [result for result in results if result.left_over]
+    if partly and partly[0].trace is not partly[-1].trace:
+        first, last = (_described(result, result.left_over) for result in (partly[0], partly[-1]))
+        return [finding(Code.UNCHECKED, f"{first} could not be compared with {last}", hint=hint)]
+    if empty := next(filter(holds_no_evidence, results), None):
+        message = f"the result of {empty.call.name} has NaN or no finite value on both sides, which proves nothing"
+        hint = "Find where that begins with `ckpt inspect --values`, or use another input."
+        return [finding(Code.UNCHECKED, message, place=empty.call.place, hint=hint)]
+    return []
+
+
+def _described(result: Result, values: Sequence[Value]) -> str:
+    shapes = some([shape_text(result.trace.tensors[value.tensor].shape) for value in values]) if values else "no tensor"
+    return f"the result of {result.call.name} in {result.trace.location} ({shapes})"
+
+
+def _lone_results(results: list[Result], target: Trace) -> Iterator[str]:
+    """SOURCE's further results go unsaid: a port seldom needs all that a library's model returns."""
+    for result in results:
+        outputs = result.call.outputs or ()
+        if result.left_over and (result.trace is target or outputs[0] in result.left_over):
+            yield f"Nothing was compared with {_described(result, result.left_over)}."
+            return
+
+
 def _last_steps(report: TraceDiff) -> Iterator[str]:
     last = report.target.calls[report.points[-1].point.call]
-    if last.module or report.points[-1].point.side == "input":
+    if last.module:
         yield (
             f"What happens after {last.name} was not compared. "
             "For that, call each model as a whole, and have both return the same thing."

@@ -103,6 +103,13 @@ class Trace(NamedTuple):
         parents = {call.parent for call in self.calls}
         return [position for position, call in enumerate(self.calls) if call.weights and position not in parents]
 
+    def final_calls(self) -> list[int]:
+        """The calls whose outputs are the model's results: those of the whole model, or else of its last part."""
+        outermost = [position for position, call in enumerate(self.calls) if call.parent is None]
+        wholes = [position for position in outermost if not self.calls[position].module]
+        with_weights = [position for position in outermost if self.calls[position].weights]
+        return wholes or with_weights[-1:] or outermost[-1:]
+
     def stopping_call(self) -> Call | None:
         """The innermost call that was under way when the recording ended."""
         return next((call for call in reversed(self.calls) if call.outputs is None), None)

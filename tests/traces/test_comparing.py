@@ -158,6 +158,10 @@ def test_a_jump_is_a_divergence_where_slow_growth_is_none(agree, differ):
     assert differ(chain([0, 0, 8e-6, 8e-6]), source=exact)[0][:2] == ("layers.2", "output")
 
 
+def test_no_growth_makes_a_large_error_into_noise(differ):
+    assert differ(chain([1e-6 * 4**step for step in range(9)]), source=chain([0] * 9))[0][0] == "layers.7"
+
+
 def test_rtol_overrides_either_way(agree, differ):
     exact = chain([0] * 3)
     agree(chain([0, 1e-3, 1e-3]), "--rtol", "2e-3", source=exact)
@@ -221,8 +225,69 @@ def test_a_second_result_counts(differ):
     assert differ(two(2), source=two(1))[0] == ("", "output", "factor")
 
 
-def test_a_result_that_cannot_be_compared_is_said(agree):
-    assert "What happens after fc2 was not compared" in agree(mlp(last=lambda y: y.mean(1)[:, :3]))["notes"][0]
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (lambda y: y, lambda y: y.mean(1)[:, :3]),
+        (lambda y: y, lambda y: y.argmax(-1)),
+        (lambda y: y, lambda y: ()),
+        (lambda y: (y, y.sum(1)), lambda y: (y, y.sum(2))),
+        (lambda y: y * np.nan, lambda y: -y * np.nan),
+    ],
+    ids=["shape", "kind", "nothing", "second", "nan"],
+)
+def test_results_that_prove_nothing_are_no_pass(one, other, tmp_path):
+    for source, target in ((one, other), (other, one)):
+        result = compare(tmp_path, mlp(last=source), mlp(last=target), inputs=[X], exits=1)
+        assert (result["first_divergence"], codes(result)) == (None, ["unchecked"])
+
+
+def test_a_further_result_on_one_side_is_a_note(agree):
+    assert "([2, 8])" in agree(mlp(last=lambda y: (y, y.sum(1))))["notes"][0]
+
+
+def test_a_last_step_that_the_port_lacks_is_not_excused_by_an_inner_module(differ, tmp_path):
+    def with_body(last):
+        def model(sketch, x):
+            with sketch.call("body", x) as outputs:
+                outputs.append(mlp(names=("body.fc1", "body.fc2"))(sketch, x))
+            return last(outputs[0])
+
+        return model
+
+    assert differ(mlp(), source=with_body(np.tanh))[0] == ("", "output", "activation")
+    with_head = with_body(lambda y: y @ random(4, 8, 3))
+    assert codes(compare(tmp_path, with_head, mlp(), inputs=[X], exits=1)) == ["unchecked"]
+
+
+def test_a_result_with_its_axes_mixed_up_is_a_divergence(agree, differ):
+    square = {"inputs": [random(0, 8, 8)]}
+    assert differ(mlp(last=np.transpose), **square)[0] == ("", "output", "order")
+    assert differ(mlp(last=lambda y: y.reshape(2, 8, 5)))[0] == ("", "output", "shape")
+    agree(mlp(last=lambda y: y.reshape(10, 8)))
+    agree(mlp(last=lambda y: y.swapaxes(1, 2)))
+
+
+def test_a_mask_fill_does_not_drown_the_rest(agree, differ):
+    def masked(factor):
+        return mlp(last=lambda y: np.where(X > 1, np.finfo(np.float32).min, y * factor))
+
+    agree(masked(1), source=masked(1))
+    assert differ(masked(2), source=masked(1))[0][:2] == ("", "output")
+
+
+def test_a_model_that_is_called_part_by_part_ends_with_its_last_part(tmp_path):
+    def parts(name, seconds):
+        sketch = Sketch("burn")
+        hidden = sketch.linear("encoder", X, FIRST)
+        for second in seconds:
+            sketch.linear("decoder", hidden, second)
+        return sketch.save(tmp_path / f"{name}.safetensors")
+
+    whole = parts("whole", [SECOND])
+    assert "What happens after decoder was not compared" in report("diff", whole, whole)["notes"][0]
+    assert codes(report("diff", whole, parts("cut", []), exits=1)) == ["unchecked"]
+    assert codes(report("diff", whole, parts("mixed", [SECOND[:, ::-1]]), exits=1)) == ["outputs-differ"]
 
 
 def test_ignored_modules_are_left_out(agree):

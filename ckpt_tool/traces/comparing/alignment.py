@@ -20,6 +20,8 @@ _MOST_CHANNELS = 2**15
 _FEWEST_ROWS = 4
 """With fewer values than this to a channel, some other channel is always near."""
 _PROJECTIONS = 8
+_MASK_FILL = 1e9
+"""A value this far below zero stands for minus infinity, and would drown every difference beside it."""
 
 
 class Layout(StrEnum):
@@ -39,10 +41,11 @@ class Aligned(NamedTuple):
 
 
 def relative_error(source: Array, target: Array) -> float:
-    """In the L2 norm. Places where both have the same infinity, or both NaN, agree."""
+    """In the L2 norm. Places where both have the same infinity or mask fill, or both NaN, agree."""
     scale = max(_norm(source), _norm(target))
-    if not math.isfinite(scale + _norm(target)):
+    if scale >= _MASK_FILL or not math.isfinite(scale + _norm(target)):
         finite = np.isfinite(source) & np.isfinite(target)
+        finite &= (source != target) | (source > -_MASK_FILL)
         if not np.array_equal(source[~finite], target[~finite], equal_nan=True):
             return math.inf
         source, target = source[finite], target[finite]

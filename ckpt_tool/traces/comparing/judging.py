@@ -5,6 +5,7 @@ the largest that has been accepted so far, and more than its dtype explains. A f
 the noise of the last layer, and would miss a small fault in the first.
 """
 
+import math
 from typing import NamedTuple
 
 from ckpt_tool.core.dtype import DType
@@ -23,6 +24,7 @@ _HALF_PRECISION_FLOOR = 6
 """Those sums are kept in F32, and rounded once."""
 _SURELY_WRONG = 0.25
 """No growth, however slow, makes this much into noise."""
+_SURELY_WRONG_IN_FULL_PRECISION = 0.01
 _SAME_QUANTITY = 1e-3
 """Two tensors this close are not different steps of the model."""
 _RUINED = 0.1
@@ -43,7 +45,11 @@ def judge(points: list[Point], source: Trace, target: Trace, roundoff: float, rt
     """`roundoff` is what a cast of the weights left in them."""
     judged = []
     noise = 0.0
+    is_input_transposed = any(_is_transposed_input(point, target) for point in points)
     for point in points:
+        if point.is_result and _is_reshaped(point, source, target):
+            judged.append(Judged(point._replace(error=math.inf, layout=None), False, noise))
+            continue
         dtypes = (source.tensors[point.source_tensor].dtype, target.tensors[point.target_tensor].dtype)
         if not is_float(dtypes[0]):
             limit = 0.0
@@ -51,10 +57,10 @@ def judge(points: list[Point], source: Trace, target: Trace, roundoff: float, rt
             limit = rtol
         else:
             roundoff = max(roundoff, *(_ROUNDOFFS.get(dtype, _ROUNDOFF_OF_8_BITS) for dtype in dtypes))
-            limit = min(max(_floor(roundoff), _GROWTH * noise), _SURELY_WRONG)
+            limit = _limit(roundoff, noise)
         agrees = point.error <= limit
         # Inside a model the next layer's weights may make up for another order. Nothing does so for its result.
-        if agrees and point.layout is Layout.REORDERED and _is_result(point, target):
+        if agrees and point.is_result and _is_misplaced(point, source, target, is_input_transposed):
             judged.append(Judged(point, False, noise, is_scrambled=True))
             continue
         epsilons = other_epsilons(point, source, target)
@@ -77,13 +83,37 @@ def _with_scrambled_inputs(judged: list[Judged]) -> list[Judged]:
     return judged
 
 
-def _floor(roundoff: float) -> float:
-    is_half = roundoff >= _ROUNDOFFS[DType.F16]
-    return roundoff * (_HALF_PRECISION_FLOOR if is_half else _FULL_PRECISION_FLOOR)
+def _limit(roundoff: float, noise: float) -> float:
+    if roundoff >= _ROUNDOFFS[DType.F16]:
+        floor, ceiling = _HALF_PRECISION_FLOOR, _SURELY_WRONG
+    else:
+        floor, ceiling = _FULL_PRECISION_FLOOR, _SURELY_WRONG_IN_FULL_PRECISION
+    return min(max(floor * roundoff, _GROWTH * noise), ceiling)
 
 
-def _is_result(point: Point, target: Trace) -> bool:
-    return point.side == "output" and not target.calls[point.call].module
+def _is_transposed_input(point: Point, target: Trace) -> bool:
+    return point.side == "input" and target.calls[point.call].parent is None and point.layout is Layout.TRANSPOSED
+
+
+def _axes(point: Point, source: Trace, target: Trace) -> tuple[list[int], list[int]]:
+    """Both shapes, without their axes of length 1."""
+    in_source, in_target = source.tensors[point.source_tensor].dims, target.tensors[point.target_tensor].dims
+    return [size for size in in_source if size != 1], [size for size in in_target if size != 1]
+
+
+def _is_reshaped(point: Point, source: Trace, target: Trace) -> bool:
+    """Axes may be merged. The same run of values cut into as many other axes is a reshape in place of a transpose."""
+    in_source, in_target = _axes(point, source, target)
+    has_other_axes = len(in_source) == len(in_target) and in_source != in_target
+    return has_other_axes and point.layout is Layout.SAME and point.error < _SAME_QUANTITY
+
+
+def _is_misplaced(point: Point, source: Trace, target: Trace, is_input_transposed: bool) -> bool:
+    """A transposed result is another layout only if its shape or the model's input shows that."""
+    if point.layout is Layout.TRANSPOSED:
+        in_source, in_target = _axes(point, source, target)
+        return in_source == in_target and not is_input_transposed
+    return point.layout is Layout.REORDERED
 
 
 def without_other_boundaries(judged: list[Judged], target: Trace) -> list[Judged]:
@@ -100,7 +130,7 @@ def without_other_boundaries(judged: list[Judged], target: Trace) -> list[Judged
     for number, entry in enumerate(judged):
         point = entry.point
         is_slightly_off = point.error < _SAME_QUANTITY and not entry.is_scrambled
-        if entry.agrees or is_slightly_off or _is_result(point, target):
+        if entry.agrees or is_slightly_off or point.is_result:
             continue
         may_be_another_step = not point.counterpart.is_same_layer or point.layout is None
         is_vouched_for = not agreeing_calls.isdisjoint(_calls_that_vouch_for(point, target))

@@ -30,6 +30,8 @@ class Point(NamedTuple):
     counterpart: Counterpart
     is_main: bool = True
     """False for a second result, such as attention weights."""
+    is_result: bool = False
+    """It is what TARGET gives in the end."""
 
     @property
     def is_part(self) -> bool:
@@ -69,6 +71,8 @@ class Measurer:
     def __init__(self, source: Trace, target: Trace) -> None:
         self.source = source
         self.target = target
+        self._source_finals = set(source.final_calls())
+        self._target_finals = set(target.final_calls())
         self._errors: dict[tuple[str, str, bool], tuple[float, Layout | None]] = {}
 
     def points(self, pairs: dict[int, Counterpart]) -> Iterator[Point]:
@@ -83,16 +87,20 @@ class Measurer:
     def _points_at(self, position: int, side: Side, counterpart: Counterpart) -> Iterator[Point]:
         targets = _comparable(self.target, position, side)
         partners = counterpart.inputs if side == "input" else counterpart.outputs
+        is_result = side == "output" and position in self._target_finals
         found = []
         for partner in partners:
             sources = _comparable(self.source, partner, side)
-            blank = Point(position, partner, side, "", "", math.inf, None, counterpart)
+            blank = Point(position, partner, side, "", "", math.inf, None, counterpart, is_result=is_result)
             # The main tensor comes first. Masks and position tables follow it, and every library has its own of those.
             main = self._best(blank, sources[:1], targets)
             if main is None or main.layout is None:
                 main = self._best(blank, sources, targets[:1]) or main
             if main:
                 found.append((main, sources))
+        if is_result and not self.target.calls[position].module:
+            # A module inside SOURCE may give just what TARGET does, if TARGET lacks the model's last step.
+            found = [pair for pair in found if pair[0].layout and pair[0].source_call in self._source_finals] or found
         if counterpart.is_part and side == "output":
             yield from (main for main, _ in found if main.layout)
         elif found:
