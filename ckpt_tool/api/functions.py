@@ -66,6 +66,7 @@ class _DiffFlags(_Compared, total=False):
 
 
 class _RemapFlags(_Gate, total=False):
+    to: Literal["pytorch"] | None
     dry_run: bool
     force: bool
 

@@ -68,6 +68,7 @@ def remap(given: Given) -> Report:
       ckpt remap net.bpk --rename fc=encoder -o net.new.bpk
       ckpt remap model.safetensors -r port.toml --against . -o model.bpk
       ckpt remap model.mpk -o model.bpk
+      ckpt remap model.bpk --against . --to pytorch -o model.safetensors
     """
     return dispatch.remap(given["source"], given["out"], _options(given))
 
@@ -165,7 +166,7 @@ COMMANDS = {
         remap,
         (_SOURCE,),
         _panels(
-            (_OUT, flags.AGAINST, flags.DRY_RUN, flags.FORCE),
+            (_OUT, flags.AGAINST, flags.TO, flags.DRY_RUN, flags.FORCE),
             (flags.IGNORE, flags.LOADER, flags.BURN, flags.ALLOW, flags.STRICT),
         ),
     ),

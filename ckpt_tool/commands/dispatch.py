@@ -7,7 +7,8 @@ from typing import Any, Protocol, cast
 from ckpt_tool.commands.options import Options
 from ckpt_tool.commands.sources import Source, open_source
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.errors import VerdictError
+from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.finding import Place
 from ckpt_tool.formats.damage import StrayBytesError
 from ckpt_tool.runs.epochs import Run
 from ckpt_tool.storage.locations import shown
@@ -55,6 +56,9 @@ def remap(location: str, out: str, options: Options) -> Report:
             if error.code not in options.verdict.allow:
                 raise
             source, damage = error.salvaged, [f"{error.place}: {error.message}. The stray bytes are left out."]
+        if options.writing.to and isinstance(source, ConfigFile | Run):
+            hint = "Name the model's file; in a run's folder, that of one epoch."
+            raise CkptError("--to pytorch converts one checkpoint", hint=hint, place=Place(shown(location)))
         result = _subject_of(source).remap(source, out, options)
         result.notes[:0] = damage
         return result

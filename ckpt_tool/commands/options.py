@@ -59,6 +59,7 @@ def options_from(flags: Flags, progress: Progress = no_progress) -> Options:
         progress,
     )
     _require_choice("from_", options.rules.from_, ["burn", "pytorch"])
+    _require_choice("to", options.writing.to, ["pytorch"])
     _validate_verdict(options.verdict)
     return options
 

@@ -25,6 +25,11 @@ def metadata_to_write(checkpoint: Checkpoint, format: str) -> dict[str, str]:
     metadata = dict(checkpoint.metadata)
     if metadata.get("producer") == "burn" and metadata.get("format") in ("burnpack", "safetensors"):
         metadata["format"] = format
+    if format == "safetensors" and metadata.get(CONVENTION_KEY) == "pytorch":
+        metadata["format"] = "pt"  # transformers refuses a file whose metadata names any other
+        if metadata.get("producer") == "burn":
+            del metadata["producer"]
+            metadata.pop("version", None)
     if metadata.get(CONVENTION_KEY) == _UNKNOWN:
         del metadata[CONVENTION_KEY]
     if checkpoint.role == "weights" and convention_of(metadata, format) != checkpoint.convention:

@@ -54,6 +54,8 @@ def was_applied(rule_set: model.RuleSet, checkpoint: Checkpoint) -> bool:
     """Whether the checkpoint's metadata says that this rules file made it."""
     if not rule_set.file or APPLIED_KEY not in checkpoint.metadata:
         return False
+    if {rule_set.convention, checkpoint.metadata.get(CONVENTION_KEY)} == {"burn", "pytorch"}:
+        return False  # it has gone back to the other framework since
     return _digest(rule_set) in checkpoint.metadata[APPLIED_KEY].split(",")
 
 

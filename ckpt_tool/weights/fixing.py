@@ -7,7 +7,7 @@ from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.finding import has_errors
 from ckpt_tool.core.grading import lowered
 from ckpt_tool.rules import model
-from ckpt_tool.suggest.propose import propose
+from ckpt_tool.suggest.propose import Proposal, propose
 from ckpt_tool.weights.casting import casts_for
 from ckpt_tool.weights.findings.fit import after_widening
 from ckpt_tool.weights.findings.hub_settings import compare_with_hub_config
@@ -22,7 +22,7 @@ def add_fix(result: Diff, inputs: Inputs) -> None:
     source, target = _sides_to_pair(result, inputs)
     source = without_spares(source, inputs.spares)
     ignored = inputs.request.verdict.ignored
-    proposal = propose(source, target, ignored, transposed=inputs.transposed, evidence=inputs.evidence)
+    proposal, inputs = _propose(source, target, inputs)
     fixed, after = proposal.result, proposal.after
     if inputs.spares:
         fixed = with_spares(fixed, inputs.spares)
@@ -39,6 +39,17 @@ def add_fix(result: Diff, inputs: Inputs) -> None:
     result.fix = fix_for(suggested, after, inputs, proposal.summary, settings_differ=_settings_differ(inputs))
     if result.loader in ("adapter-store", "pytorch-store") and target.convention != "pytorch":
         result.notes.append("The fix gives Burn's own names and layouts: load the new file without an adapter.")
+
+
+def _propose(source: Checkpoint, target: Checkpoint, inputs: Inputs) -> tuple[Proposal, Inputs]:
+    """The proposal, and the inputs that its commands are written for."""
+    if source.convention == "burn" and target.convention != "burn":
+        from ckpt_tool.weights.way_back import is_way_back, way_back
+
+        if is_way_back(source, target, inputs):
+            return way_back(source, target, inputs)
+    ignored = inputs.request.verdict.ignored
+    return propose(source, target, ignored, transposed=inputs.transposed, evidence=inputs.evidence), inputs
 
 
 def _sides_to_pair(result: Diff, inputs: Inputs) -> tuple[Checkpoint, Checkpoint]:

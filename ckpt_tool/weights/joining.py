@@ -3,6 +3,7 @@
 Most join before the rules, which can then merge an adapter or rename a second part of the model. A fresh checkpoint
 from Burn is different: its tensors already have the model's names and layouts, and a port's transposes would ruin
 them. Those are spares. No rule but a cast touches one, and it is used only if nothing else ends up with its name.
+So are the tensors of TARGET itself, which on the way back to PyTorch has the buffers and heads that a port dropped.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -30,7 +31,10 @@ class Joined(NamedTuple):
 
 
 def join(
-    source: Checkpoint, extras: Sequence[Checkpoint], target_for: Callable[[Checkpoint], Checkpoint] | None
+    source: Checkpoint,
+    extras: Sequence[Checkpoint],
+    target_for: Callable[[Checkpoint], Checkpoint] | None,
+    target_location: str | None = None,
 ) -> Joined:
     """`target_for` gives the model, if there is one, as a checkpoint would fill it."""
     tensors = dict(source.tensors)
@@ -39,7 +43,7 @@ def join(
     ids = {tensor.param_id for tensor in tensors.values()}
     for extra in extras:
         _require_joinable(source, extra)
-        is_fresh = extra.convention == "burn"
+        is_fresh = extra.convention == "burn" or extra.location == target_location
         wanted = target_for(extra).tensors if target_for and is_fresh else {}
         for name, tensor in extra.tensors.items():
             if tensor.param_id is not None and tensor.param_id in ids:  # Burn would take the two for one parameter

@@ -30,6 +30,8 @@ def remap_command(inputs: Inputs, rule_flags: Sequence[str], *, against: bool = 
     if has_blocks and not against and "--cast" not in words:  # with `against`, a rules file has the cast
         words += ["--cast", "f32"]
     needs_model = _needs_model(inputs, format)
+    if inputs.destination and inputs.destination.options.to:
+        needs_model = True
     # The model gives a record the fields that hold no tensor, and tells a run its release.
     completes_record = format in LEGACY_FORMATS and isinstance(request.against, Crate)
     if request.against and (against or needs_model or completes_record or inputs.spares):
@@ -42,7 +44,7 @@ def remap_command(inputs: Inputs, rule_flags: Sequence[str], *, against: bool = 
     if _needs_burn_flag(inputs, format):
         words += ["--burn", str(inputs.burn)]
     if inputs.destination:
-        words += ["-o", inputs.destination.path, *as_flags(inputs.destination.options, "force")]
+        words += ["-o", inputs.destination.path, *as_flags(inputs.destination.options, "to", "force")]
     else:
         words += ["-o", _suggested_out(source.location, format)]
     return command("ckpt", "remap", as_path(source.location), *words)
@@ -63,6 +65,8 @@ def _format(inputs: Inputs, ports: bool) -> str:
         return str(source.format) if is_record and has_recorders else "burnpack"
     if inputs.destination:
         return output_for(inputs.destination.path).name
+    if target and target.convention == "pytorch":
+        return "safetensors"
     if loaded := _format_of_program(inputs):
         return loaded
     loader = inputs.request.verdict.loader

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ckpt_tool.burn.loaders import Loader
 from ckpt_tool.core.checkpoint import Convention
@@ -72,10 +72,11 @@ class VerdictOptions(NamedTuple):
 
 
 class WriteOptions(NamedTuple):
-    """Whether output is written, and whether it may replace what is there."""
+    """Whether output is written, whether it may replace what is there, and for whom if not for Burn."""
 
     dry_run: bool = False
     force: bool = False
+    to: Literal["pytorch"] | None = None
 
 
 def as_flags(options: RuleOptions | ModelOptions | VerdictOptions | WriteOptions, *fields: str) -> list[str]:

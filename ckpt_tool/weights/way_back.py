@@ -20,6 +20,7 @@ def is_way_back(source: Checkpoint, target: Checkpoint, inputs: Inputs) -> bool:
 def way_back(source: Checkpoint, target: Checkpoint, inputs: Inputs) -> tuple[Proposal, Inputs]:
     """The rules, and the inputs for their commands: with `--with TARGET`, if only TARGET has its buffers or heads."""
     request = inputs.request
+    inputs = inputs._replace(target=target._replace(convention="pytorch"))
     beside = config_beside(target)
     may_read = target.has_data and (request.verdict.values or not is_remote(target.location))
     proposal, spare = propose_way_back(Files(source, target, beside.config, request.verdict.ignored, may_read))
