@@ -76,7 +76,7 @@ def run_rules(source: Checkpoint, rule_sets: list[RuleSet], request: Request) ->
     from ckpt_tool.weights.joining import fill_gaps, join
 
     target_for = partial(tensors_of, request.against) if request.against else None
-    joined = join(source, [tensors_of(extra) for extra in request.extras], target_for)
+    joined = join(source, [tensors_of(extra) for extra in request.extras], target_for, request.target_location)
     rule_sets, applied = _apply_needed(joined.checkpoint, rule_sets, request)
     applied = fill_gaps(applied, joined, rule_sets, Code.CAST_OVERFLOW in request.verdict.allow)
     return Ruled(joined.checkpoint, rule_sets, applied, joined.spares)

@@ -30,5 +30,7 @@ def way_back(source: Checkpoint, target: Checkpoint, inputs: Inputs) -> tuple[Pr
         return proposal, inputs
     note = f"The Burn file has no {some(sorted(spare))}, so the command takes them from {target.location} (--with)."
     rules = request.rules._replace(with_=(*request.rules.with_, target.location))
-    inputs = inputs._replace(request=request._replace(rules=rules), spares={name: target.tensors[name] for name in spare})
+    inputs = inputs._replace(
+        request=request._replace(rules=rules), spares={name: target.tensors[name] for name in spare}
+    )
     return proposal._replace(notes=(*proposal.notes, note)), inputs

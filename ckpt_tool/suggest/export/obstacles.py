@@ -27,7 +27,9 @@ _TORCH_ACTIVATIONS = {
 }
 
 
-def unconvertible(model: Model, stacks: Iterable[Stack], zeros: Iterable[str], open_layouts: list[str]) -> list[Finding]:
+def unconvertible(
+    model: Model, stacks: Iterable[Stack], zeros: Iterable[str], open_layouts: list[str]
+) -> list[Finding]:
     """With any of these there are no right rules, so no flag allows them. `zeros` are names that will be filled."""
     tensors, described = model.tensors, model.described.tensors
     quantized = [name for name, tensor in tensors.items() if tensor.dtype in (DType.QFLOAT, DType.GGML)]
@@ -61,7 +63,9 @@ def unconvertible(model: Model, stacks: Iterable[Stack], zeros: Iterable[str], o
             lacking,
             "Add them with a `fill` rule or --with, or leave the whole layer out with --drop and --ignore.",
         ),
-        *model.stop(Code.UNCHECKED, "norm_first decides which norm is which, and is not known for", open_norms, _SETTLE),
+        *model.stop(
+            Code.UNCHECKED, "norm_first decides which norm is which, and is not known for", open_norms, _SETTLE
+        ),
         *model.stop(Code.UNCHECKED, "the layout, row or column, is not known for", open_layouts, _SETTLE),
     ]
 

@@ -29,7 +29,11 @@ _TRANSPOSE = "The PyTorch file has these transposed."
 _TRANSPOSE_UNKNOWN = "These are square. Keep this rule only if the PyTorch file has them transposed."
 _NO_PLACE = "This loses trained values: the PyTorch file has no place for these."
 
-DECIDED_COMMENTS: Mapping[type[model.Rule], str] = {model.Rotary: _ROTARY, model.Add: _OFFSET, model.Transpose: _TRANSPOSE}
+DECIDED_COMMENTS: Mapping[type[model.Rule], str] = {
+    model.Rotary: _ROTARY,
+    model.Add: _OFFSET,
+    model.Transpose: _TRANSPOSE,
+}
 """What stands above a rule that is no guess."""
 
 
@@ -105,7 +109,9 @@ def _split_back(rule: model.Concat, before: Mapping[str, Tensor], applied: Appli
     origin = next(origin for origin in applied.origins.values() if origin.rules)
     sizes = rule.sizes or tuple(before[name].dims[rule.axis] for name in origin.sources)
     parts = tuple(Template(pattern.text) for pattern in rule.patterns)
-    splitting = model.Split(Pattern(rule.to.text), parts, rule.axis, sizes if len(set(sizes)) > 1 else None, rule.groups)
+    splitting = model.Split(
+        Pattern(rule.to.text), parts, rule.axis, sizes if len(set(sizes)) > 1 else None, rule.groups
+    )
     yield replace(splitting, undecided=rule.undecided, comment=rule.comment if rule.undecided else "")
     absent = tuple(pattern for pattern in rule.patterns if not any(map(pattern.match, origin.sources)))
     if absent:

@@ -49,7 +49,9 @@ def restoring_rules(
             count = int.from_bytes(b"".join(map(bytes, blocks(tensor))), "little", signed=True) if may_read else 0
             yield model.Fill(new, tensor.dims, tensor.dtype, count if tensor.elements == 1 else 0)
         elif original := _tied_to(name, result, pytorch, config, may_read):
-            yield model.Copy(Pattern(escape(original)), new, comment="Tied weights: the Burn file holds the tensor once.")
+            yield model.Copy(
+                Pattern(escape(original)), new, comment="Tied weights: the Burn file holds the tensor once."
+            )
         elif _is_bias_of_a_kept_layer(name, result, pytorch):
             comment = "The Burn file has no bias for this layer, and a bias of zeros computes the same."
             yield model.Fill(new, tensor.dims, tensor.dtype, comment=comment)
