@@ -22,7 +22,8 @@ def way_back(source: Checkpoint, target: Checkpoint, inputs: Inputs) -> tuple[Pr
     request = inputs.request
     inputs = inputs._replace(target=target._replace(convention="pytorch"))
     beside = config_beside(target)
-    may_read = target.has_data and (request.verdict.values or not is_remote(target.location))
+    is_download = is_remote(source.location) or is_remote(target.location)
+    may_read = source.has_data and target.has_data and (request.verdict.values or not is_download)
     proposal, spare = propose_way_back(Files(source, target, beside.config, request.verdict.ignored, may_read))
     if beside.note:
         proposal = proposal._replace(notes=(*proposal.notes, beside.note))

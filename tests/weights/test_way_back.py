@@ -124,6 +124,19 @@ def test_a_layer_without_a_bias_gets_zeros_and_the_files_dtype(tmp_path):
     np.testing.assert_array_equal(back["fc.bias"], np.zeros(3))
 
 
+@pytest.mark.parametrize("is_related", [True, False])
+def test_a_square_weight_beside_a_column_layout(is_related, tmp_path):
+    arrays = {"head.weight": noise(5, 4), "head.bias": noise(5), "fc.weight": noise(4, 4), "fc.bias": noise(4)}
+    original = tmp_path / "torch.safetensors"
+    save_file(arrays, original, {"format": "pt"})
+    square = arrays["fc.weight"].T if is_related else noise(4, 4)
+    weights = write_bpk(tmp_path / "model.bpk", arrays | {"fc.weight": square})
+    if is_related:
+        assert_same(back_by_diff(weights, original), original)
+    else:
+        assert "undecided = true" in saved_rules(weights, original)[0]
+
+
 def test_weights_in_parts_get_no_rules(tmp_path):
     original = tmp_path / "torch.safetensors"
     save_file({"conv.weight_g": noise(3, 1, 1), "conv.weight_v": noise(3, 2, 4)}, original, {"format": "pt"})

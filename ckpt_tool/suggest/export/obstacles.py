@@ -20,7 +20,7 @@ _TORCH_SETTINGS: dict[str, dict[str, Any]] = {
     "CrossAttention": {"quiet_softmax": False},
 }
 """The only value that PyTorch's layer can have."""
-_TORCH_ACTIVATIONS = {
+_TORCH_ACTIVATIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "Lstm": {"gate_activation": ("Sigmoid",), "cell_activation": ("Tanh",), "hidden_activation": ("Tanh",)},
     "Gru": {"gate_activation": ("Sigmoid",), "hidden_activation": ("Tanh",)},
     "Rnn": {"hidden_activation": ("Tanh", "Relu")},

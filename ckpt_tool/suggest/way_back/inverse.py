@@ -20,6 +20,10 @@ _ROTARY_UNKNOWN = (
     "RotaryEncoding does, and the PyTorch model the two halves of a head, as most of transformers does; check the "
     "head size. Delete it if both turn the same channels."
 )
+_ROTARY_UNPLACED = (
+    "Nothing shows whether both models' rotary embeddings turn the same channels. Delete this rule if they do; "
+    "else name the queries and keys in it, with the order that the PyTorch model needs."
+)
 _OFFSET = "The PyTorch file's norms multiply by 1 + weight, and Burn's by the weight."
 _OFFSET_UNKNOWN = (
     "A Burn file does not show how its norms scale. Keep this rule if they multiply by the weight, as Burn's own do, "
@@ -87,6 +91,8 @@ def _undo(rule: model.Rule, before: Mapping[str, Tensor], applied: Applied) -> I
     match rule:
         case model.Transpose():
             yield replace(rule, comment=_TRANSPOSE_UNKNOWN if rule.undecided else _TRANSPOSE)
+        case model.Rotary(optional=True):  # it matches nothing, and stands for a question
+            yield replace(rule, to="halves", comment=_ROTARY_UNPLACED)
         case model.Rotary():
             yield replace(rule, to="halves", comment=_ROTARY_UNKNOWN if rule.undecided else _ROTARY)
         case model.Add(value=int() | float() as value):

@@ -20,8 +20,9 @@ from ckpt_tool.suggest.solving import try_rules
 from ckpt_tool.suggest.suggestions import Suggestion
 from ckpt_tool.suggest.way_back import norm_order
 from ckpt_tool.suggest.way_back.inverse import DECIDED_COMMENTS, inverse_rules, lossy_drop
-from ckpt_tool.suggest.way_back.likeness import nearest_choice
+from ckpt_tool.suggest.way_back.likeness import nearest_choice, queries_agree
 from ckpt_tool.suggest.way_back.restoring import judge_drop, restoring_rules
+from ckpt_tool.suggest.way_back.squares import square_corrections
 
 _COMMENT_WIDTH = 76
 _NO_RULES = "No set of rules was found that leads back to the PyTorch file."
@@ -38,7 +39,7 @@ class Files(NamedTuple):
     """The config.json beside the PyTorch file."""
     ignore: PatternSet
     may_read: bool
-    """Whether the PyTorch file's values are at hand."""
+    """Whether both files' values are at hand."""
 
 
 class WayBack(NamedTuple):
@@ -67,7 +68,9 @@ def propose_way_back(files: Files) -> WayBack:
     if rules is None or applied is None:
         return _without_rules(files, _NO_RULES)
 
-    wanted = pytorch._replace(tensors={name: t for name, t in pytorch.tensors.items() if name not in files.ignore})
+    rules = [*square_corrections(rules, _side(burn), _side(pytorch), may_read=files.may_read), *rules]
+    compared = {name: tensor for name, tensor in pytorch.tensors.items() if name not in files.ignore}
+    wanted = pytorch._replace(tensors=compared)
     rules += restoring_rules(applied.checkpoint.tensors, wanted, files.config, may_read=files.may_read)
     rule_set = model.RuleSet(tuple(map(_wrapped, rules)), None if port.after.mismatched else "pytorch")
     applied = try_rules(rule_set, burn)
@@ -108,8 +111,10 @@ def _settled(
     if isinstance(rule, model.Drop):
         so_far = try_rules(model.RuleSet(tuple(rules[:position])), files.burn)
         return judge_drop(rule, so_far.checkpoint.tensors, ties) if so_far and files.burn.has_data else rule
+    if rule.optional:
+        return None if files.may_read and queries_agree(rules, files.burn, files.pytorch) else rule
     comment = norm_order.NORM_FIRST if is_norm_order else DECIDED_COMMENTS.get(type(rule))
-    if comment and files.may_read and files.burn.has_data and not rule.optional:
+    if comment and files.may_read:
         is_size_open = files.config is None or files.config.head_size is None
         choice = nearest_choice(rules, position, files.burn, files.pytorch, tries_head_sizes=is_size_open)
         if choice is None or not choice.undecided:
@@ -126,7 +131,7 @@ def _with_hidden_rotary(files: Files) -> list[model.Rule] | None:
 
 
 def _rotary_rules(rules: tuple[model.Rule, ...]) -> list[model.Rule]:
-    return [rule for rule in rules if isinstance(rule, model.Rotary)]
+    return [rule for rule in rules if isinstance(rule, model.Rotary) and not rule.optional]
 
 
 def _ties(port: Proposal) -> dict[str, str]:
