@@ -8,7 +8,7 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Level, Listing, finding
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.core.wording import plural, some
-from ckpt_tool.rules.apply import Applied
+from ckpt_tool.rules.apply import Applied, Origin
 from ckpt_tool.rules.folds.norms import as_plain_weights
 from ckpt_tool.suggest.match.conventions import Side, is_oblong, is_square, lay_out
 from ckpt_tool.suggest.match.recurrent import is_stacked_gates
@@ -62,6 +62,8 @@ def wrong_layout(
         source = by_weight.get(counterparts[name])
         if source is None or not _is_square_layer(source, applied.checkpoint.tensors[pairs[name]].shape):
             continue
+        if original.convention == "burn" and not conventions.same_layouts and _rules_know_better(source, origins[name]):
+            continue
         weight = _Weight(source, wanted, origins[name].transposed, adapter)
         if fault := _fault(weight, conventions.same_layouts, applied.checkpoint, target):
             faults[fault].append(name)
@@ -72,6 +74,11 @@ def wrong_layout(
         *_transposed_again(faults[_Fault.TRANSPOSED_AGAIN]),
         *_unknown(faults[_Fault.UNSTATED], silent_side, "warning", silent_side is target),
     ]
+
+
+def _rules_know_better(source: Unit, origin: Origin) -> bool:
+    """A Burn file does not record a column layout. Rules overrule a guess of one, or state one by transposing twice."""
+    return "transpose" in origin.verbs and not source.weight.layer and origin.transposed == source.outputs_first
 
 
 def _fault(weight: _Weight, same_layouts: bool, file: Checkpoint, target: Checkpoint) -> _Fault | None:
