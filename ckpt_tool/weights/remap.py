@@ -33,6 +33,10 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
     """Write SOURCE as it is after the rules, unless the plan has an error."""
     out, options = destination
     output = output_for(out)
+    if options.to:
+        from ckpt_tool.weights.exporting import plan_export, require_exportable
+
+        require_exportable(request, out, output)
     destination_notes = prepare_file(out, force=options.force, dry_run=options.dry_run)
     for weights in (source, *request.extras):
         if not options.dry_run and (isinstance(weights, Crate) or not weights.has_data):
@@ -40,11 +44,14 @@ def remap_weights(source: Weights, destination: Destination, request: Request) -
             raise CkptError(
                 "this describes tensors, but holds no bytes to write", hint=hint, place=Place(weights.location)
             )
-    if isinstance(request.against, Crate):
+    if isinstance(request.against, Crate) and not options.to:
         request = request._replace(against=request.against._replace(out=(out, output.name)))
     inputs = open_for_writing(source, request, output.name)._replace(destination=destination)
 
-    result = plan(inputs, out, output)
+    if options.to:
+        result, inputs = plan_export(inputs, out)
+    else:
+        result = plan(inputs, out, output)
     result.dry_run = options.dry_run
     try:
         if result.ok and inputs.source.has_data:
@@ -111,6 +118,9 @@ def _unreadable(inputs: Inputs, out: str, output: Format, load: Load) -> list[Fi
 
 def _carry_out(result: Remap, inputs: Inputs, output: Format, destination: Destination) -> None:
     checkpoint = inputs.source._replace(convention=_convention(inputs, result))
+    if checkpoint.convention == "pytorch" and output.name == "safetensors":  # so their loss is not worth a note
+        tensors = {name: tensor._replace(param_id=None) for name, tensor in checkpoint.tensors.items()}
+        checkpoint = checkpoint._replace(tensors=tensors)
     layout = output.writer.lay_out(checkpoint, write_request(inputs, output.name))
     result.size = None if layout.stream else layout.size
     result.notes += layout.notes

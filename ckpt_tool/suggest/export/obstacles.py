@@ -5,7 +5,7 @@ from typing import Any
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Code, Finding
-from ckpt_tool.core.names import join, parent
+from ckpt_tool.core.names import is_below, join, parent
 from ckpt_tool.suggest.export.layers import GATES_OF, NORMS_BY_USE, Stack
 from ckpt_tool.suggest.export.model import Model
 from ckpt_tool.suggest.match.norm_first import norm_first_at
@@ -37,6 +37,9 @@ def unconvertible(
     strangers = [name for name in tensors if name not in described and not _is_lora_factor(name, model)]
     present = {*tensors, *zeros}
     lacking = [name for stack in stacks for name in stack.parts if name not in present]
+    coupled = [path for path in model.layers("Lstm") if model.settings(path).get("input_forget")]
+    gateless = [path for path in coupled if any(is_below(name, path) for name in lacking)]
+    lacking = [name for name in lacking if not any(is_below(name, path) for path in gateless)]
     open_norms = [path for path in model.layers(*NORMS_BY_USE) if norm_first_at(model.described, path) is None]
     return [
         *model.stop(
@@ -56,6 +59,12 @@ def unconvertible(
             "the model gives no layer type, and so no PyTorch layout, for",
             strangers,
             "Leave them out with --drop.",
+        ),
+        *model.stop(
+            Code.MISSING_TENSOR,
+            "nn.LSTM needs a forget gate, and input_forget leaves it out of",
+            gateless,
+            "Leave the layer out with --drop and --ignore.",
         ),
         *model.stop(
             Code.MISSING_TENSOR,

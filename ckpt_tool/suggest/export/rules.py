@@ -31,7 +31,7 @@ def export_rules(model: Model, evidence: Evidence, open_layouts: list[str]) -> E
     layers = TorchLayers(model)
     stacks, zeros = list(layers.stacks()), list(layers.absent_biases())
     if findings := unconvertible(model, stacks, zeros, open_layouts):
-        return Export(None, [*computed_otherwise(model), *findings], [])
+        return Export(None, findings, [])
     reorders, rotary_findings = rotary_reorders(model, evidence)
     counters = [join(path, "num_batches_tracked") for path in model.layers("BatchNorm")]
 
