@@ -69,10 +69,12 @@ def _draw_remap(report: ConfigRemap, page: Page) -> None:
         draw_verdict(True, f"{'Wrote' if report.written else 'Would write'} {report.out}: {count}.", page)
     else:
         draw_refusal(report, page, dry_run=report.dry_run)
-    page.blank()
-    # Never cut: each is a value that the user did not write.
-    page.table(
-        [[(change.action, "bold"), change.path, (change.detail, "cyan"), (change.reason, "dim")] for change in changes]
-    )
+    if report.ok or report.dry_run:
+        page.blank()
+        rows: list[list[Cell]] = [
+            [(change.action, "bold"), change.path, (change.detail, "cyan"), (change.reason, "dim")]
+            for change in changes
+        ]
+        page.table(rows)  # never cut: each is a value that the user did not write
     page.findings(report.findings)
     page.notes(report.notes)

@@ -20,7 +20,7 @@ def draw(report: Diff, page: Page) -> None:
 
 
 def differences(report: Diff) -> list[Finding]:
-    """The findings that a failing diff is about: those that `--allow` has not lowered, if there are any."""
+    """The findings that a failing diff is about. Mere notes count only if there is nothing else."""
     return [found for found in report.findings if found.level != "note"] or report.findings
 
 

@@ -61,11 +61,19 @@ class Page:
         for word in _without_stop_after_path(printable(text)).split(" "):
             has_more_room_below = bool(words) or used > len(indent)
             if has_more_room_below and used + _width(word) > min(self.width, _WIDEST_PROSE):
-                self.line(prefix, (" ".join(words), style))
+                self._prose_line(prefix, " ".join(words), style)
                 prefix, words, used = indent, [], len(indent)
             words.append(word)
             used += _width(word) + 1
-        self.line(prefix, (" ".join(words), style))
+        self._prose_line(prefix, " ".join(words), style)
+
+    def _prose_line(self, prefix: Cell, text: str, style: str) -> None:
+        """A long name is never broken, so that it can be copied. It gives up its indent to fit."""
+        margin = _styled(prefix)[0]
+        room = self.width - _width(text)
+        if margin.isspace() and 0 <= room < len(margin):
+            prefix = margin[:room]
+        self.line(prefix, (text, style))
 
     def hint(self, text: str, indent: str = "") -> None:
         """Each line is a paragraph, but one that starts with two spaces is a command and stays whole."""

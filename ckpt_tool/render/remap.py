@@ -8,7 +8,7 @@ from ckpt_tool.core.wording import plural, size_text
 from ckpt_tool.render.diff import draw_differences, draw_notes_and_fix
 from ckpt_tool.render.folding import Row, fold
 from ckpt_tool.render.page import Page
-from ckpt_tool.render.verdict import draw_refusal, draw_verdict, how_it_loads
+from ckpt_tool.render.verdict import draw_refusal, draw_verdict, how_it_loads, sentence, what_is_wrong
 from ckpt_tool.rules.apply import Applied
 from ckpt_tool.weights.results import Diff, Fix, Remap
 
@@ -44,7 +44,11 @@ def needed_fix(fit: Diff | None) -> Fix | None:
 
 def fits_text(fit: Diff | None, findings: list[Finding]) -> str:
     """The last sentence of a remap with a model. "It fits" promises that the program, as it stands, loads the file."""
-    if fit is None or fit.findings or findings:
+    if fit is None:
+        return ""
+    if in_tables := [found for found in fit.findings if found.tabled]:  # a table's rows show no level
+        return f" {sentence(what_is_wrong(in_tables))}"
+    if fit.findings or findings:
         return ""
     if fit.comparison and fit.comparison.skipped:
         return f" It matches the model, with {plural(len(fit.comparison.skipped), 'tensor')} skipped."
@@ -93,5 +97,6 @@ def draw_plan(applied: Applied, page: Page) -> None:
         page.prose(rule, style="bold", lead=("", ""), indent="    ")
         folded = (row.names for row in fold(rows, everything=page.everything))
         page.rows([[" + ".join(old), f"→ {new}"] if old else [new] for new, *old in folded])
-    if not page.everything and (untouched := sum(not origin.rules for origin in applied.origins.values())):
+    untouched = sum(not origin.rules for origin in applied.origins.values())
+    if untouched and by_rule and not page.everything:
         page.line((f"{plural(untouched, 'tensor')} unchanged", "dim"))

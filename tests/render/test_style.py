@@ -152,3 +152,20 @@ def test_verbs_agree_with_their_counts():
     dead = finding(Code.DEAD_RULE, "")
     assert what_is_wrong([missing]) == "1 tensor is missing"
     assert what_is_wrong([dead, unused, missing]) == "1 tensor is missing, 2 are unused and a rule matches nothing"
+
+
+@pytest.mark.parametrize("length", [50, 70, 77])
+def test_a_long_name_stays_whole_and_within_the_page(length, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = "a" * (length - len(".weight")) + ".weight"
+    write_bpk(tmp_path / "a.bpk", {name: np.zeros((2, 3), "f4")})
+    write_bpk(tmp_path / "b.bpk", {"fc.weight": np.zeros((2, 3), "f4")})
+    lines = run("diff", "a.bpk", "b.bpk", exits=1).out.splitlines()
+    assert any(f"'{name}'?" in line for line in lines)
+    assert [line for line in lines if len(line) > 80 and not line.startswith("  ckpt ")] == []
+
+
+def test_a_remap_that_was_allowed_to_misfit_says_so_in_its_verdict(tmp_path):
+    flags = ["--drop", "head", "--against", NET, "--allow", "missing-tensor", "-o", tmp_path / "b.bpk"]
+    verdict = run("remap", NET, *flags).said.partition(" Missing ")[0]
+    assert verdict.endswith("2 tensors are missing.")

@@ -205,7 +205,7 @@ def notes_on_values(built: Built) -> list[str]:
     has_values = any(candidate.place or candidate.is_preset for candidate in best)
     if not has_values or (chosen.reads and not chosen.defaults) or chosen.is_vague:
         return []
-    return [f"{taken} (--config or --init gives other values)."]
+    return [f"{taken}; --config or --init gives other values."]
 
 
 def _init_hint(sentence: str, calls: list[str]) -> str:
