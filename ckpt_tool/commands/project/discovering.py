@@ -85,13 +85,21 @@ def _row(crate: str, found: ProgramLoad, options: Options) -> FoundLoad:
     if file is None and found.file.why_unknown and found.file.by_default is None:
         return row._replace(problem="unknown", why=found.file.why_unknown.reason)
     if file is None:
-        return row._replace(problem="absent")
+        return row._replace(problem="absent", file=_shown_if_in_project(found))
     if not found.file.is_in_project(file):
         return row._replace(problem="outside")
     result = _judge(_shown(file), crate, found.load.place, options)
     result.findings = lowered(result.findings, options.verdict.allow)
     result.strict = options.verdict.strict
     return row._replace(file=result.source, result=result)
+
+
+def _shown_if_in_project(found: ProgramLoad) -> str | None:
+    """`include_bytes!` gives a whole path."""
+    path = found.file.by_default or found.file.path
+    if path and os.path.isabs(path) and found.file.is_in_project(Path(path)):
+        return _shown(Path(path))
+    return path
 
 
 def _judge(file: str, crate: str, place: Place, options: Options) -> Diff:

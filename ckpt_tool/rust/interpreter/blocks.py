@@ -11,7 +11,7 @@ from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.control import choose, label_of, subject_of
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
 from ckpt_tool.rust.interpreter.patterns import match
-from ckpt_tool.rust.interpreter.values import UNIT, Value
+from ckpt_tool.rust.interpreter.values import UNIT, Ref, Value
 from ckpt_tool.rust.syntax import Node, descendants
 
 _NOT_RUN = (ITEM_KINDS - {"macro_definition"}) | {"empty_statement", "label"}
@@ -112,6 +112,18 @@ def _statement(frame: Frame, node: Node, expected: Type) -> Value:
 @evaluates("unsafe_block")
 def _unsafe(frame: Frame, node: Node, expected: Type) -> Value:
     return frame.skip(node, "is unsafe code, which is not followed")
+
+
+@evaluates("async_block")
+def _async(frame: Frame, node: Node, expected: Type) -> Value:
+    """It is run at once, like an `async fn`. When it really runs is not known, and so neither is what it changes."""
+    machine, inner = frame.machine, frame.inner()
+    inner.returns = ANY
+    before = dict(machine.heap)
+    result = machine.catch(lambda leave: leave.kind == "return", lambda: inner.evaluate(node.last))
+    changed = [Ref(cell) for cell, value in before.items() if machine.heap.get(cell, value) is not value]
+    machine.forget(changed, frame.unknown(node, "changes it whenever it is run").doubt)
+    return result
 
 
 @evaluates("const_block", "parenthesized_expression", "else_clause")

@@ -23,7 +23,10 @@ from ckpt_tool.rust.syntax import Node, Segment, segments, type_arguments
 
 _PATHS = ("identifier", "self", "scoped_identifier", "generic_function")
 _UNWRAPS = ("unwrap", "expect", "unwrap_or", "unwrap_or_else", "unwrap_or_default")
-_KEEP_THE_CONTENT = ("map_err", "inspect_err", "context", "with_context", "wrap_err", "ok", "ok_or", "ok_or_else")
+_KEEP_THE_CONTENT = (
+    *("map_err", "inspect_err", "ok", "ok_or", "ok_or_else"),
+    *("context", "with_context", "wrap_err", "wrap_err_with", "into_diagnostic", "change_context"),
+)
 
 Arguments = Callable[[Callable[[int], Type]], list[Value]]
 """Evaluates a call's arguments, once the type that is wanted at each position is known."""

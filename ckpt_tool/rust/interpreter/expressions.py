@@ -11,6 +11,8 @@ from ckpt_tool.rust.interpreter.coercion import coerce, integer
 from ckpt_tool.rust.interpreter.control import choose
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
 from ckpt_tool.rust.interpreter.functions import build
+from ckpt_tool.rust.interpreter.library.call import Call
+from ckpt_tool.rust.interpreter.library.registry import STRUCT_LITERAL, run_function
 from ckpt_tool.rust.interpreter.numbers import COMPARISONS, USIZE, arithmetic, cast, compare, on_floats, on_integers
 from ckpt_tool.rust.interpreter.parts import part_of, repeated
 from ckpt_tool.rust.interpreter.values import (
@@ -181,6 +183,9 @@ def _struct(frame: Frame, node: Node, expected: Type) -> Value:
     if of.head == "Shape" and "dims" in fields:
         return fields["dims"]
     if variant not in frame.types.variants(of):
+        given = [Record(of, variant, fields)]
+        if (known := run_function(Call(frame, node, STRUCT_LITERAL, given, expected, (), owner=of))) is not None:
+            return known
         unknown = frame.unknown(node["name"], "is a type whose source was not found")
         frame.machine.forget(fields.values(), unknown.doubt)
         return unknown

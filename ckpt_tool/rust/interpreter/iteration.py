@@ -132,7 +132,7 @@ def visit(frame: Frame, node: Node, items: Sequence, action: Callable[[Value], V
         budget = LoopBudget(frame, node)
         for position, current in enumerate(items.items):
             if doubt := budget.spent():
-                item = machine.join(items.items[position:], doubt)
+                item = _any_of_the_rest(frame, items.items[position:], doubt)
                 break
             results.append(action(current))
         else:
@@ -148,6 +148,13 @@ def visit(frame: Frame, node: Node, items: Sequence, action: Callable[[Value], V
 
     machine.repeat(doubt, once)
     return Many(machine.join(results, doubt), length_of(items), "iterator")
+
+
+def _any_of_the_rest(frame: Frame, items: tuple[Value, ...], doubt: UnknownReason) -> Value:
+    """A counter stays a number, so that `list[i]` is still one item and not perhaps a slice."""
+    item = frame.machine.join(items, doubt)
+    is_counter = isinstance(item, Unknown) and all(type(number) is int for number in items)
+    return Unknown(doubt, USIZE) if is_counter else item
 
 
 def visit_lazily(frame: Frame, node: Node, items: Sequence, action: Callable[[Value], Value]) -> Sequence:

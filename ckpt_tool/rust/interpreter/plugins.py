@@ -8,6 +8,7 @@ from ckpt_tool.rust.interpreter.library import (
     creation,
     files,
     formatting,
+    futures,
     iterators,
     lists,
     maps,
@@ -25,5 +26,5 @@ from ckpt_tool.rust.interpreter.library import (
 SYNTAX = (blocks, calls, closures, expressions, loops, macros)
 RUST = (basics, scalars, strings, formatting, paths, files, options, lists, slices, maps)
 ITERATORS = (iterators, pipelines, consumers)
-OTHER_CRATES = (clap,)
+OTHER_CRATES = (clap, futures)
 BURN = (creation, tensors, modules, training)

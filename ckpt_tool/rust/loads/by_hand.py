@@ -1,7 +1,7 @@
 """Loaders that are written by hand: they read a file's tensors themselves, and assign them one by one."""
 
 from ckpt_tool.core.schema import ReasonKind
-from ckpt_tool.rust.index.items import Function
+from ckpt_tool.rust.index.items import Crate, Function
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import function, method
 from ckpt_tool.rust.interpreter.text import PATH
@@ -34,12 +34,24 @@ def reads_tensors(candidate: Function) -> bool:
 
 
 def hand_written_loaders(functions: list[Function]) -> list[Function]:
-    """Those that read tensors. Examples do so for test data, and so does a crate that never touches a parameter."""
+    """Those that read tensors. Examples do so for test data, and so does code that cannot get at a parameter."""
     own = [candidate for candidate in functions if not candidate.scope.crate.is_example]
     readers = [candidate for candidate in own if reads_tensors(candidate)]
-    if readers and any(mentions(candidate, name) for candidate in own for name in _SIGNS_OF_ASSIGNING):
-        return readers
-    return []
+    if not readers:
+        return []
+    assigning = {candidate.scope.crate for candidate in own if _may_assign(candidate)}
+    # Nothing outside a program can call its functions.
+    return [reader for reader in readers if reader.scope.crate in assigning or _is_offered(reader, assigning)]
+
+
+def _may_assign(candidate: Function) -> bool:
+    return any(mentions(candidate, name) for name in _SIGNS_OF_ASSIGNING)
+
+
+def _is_offered(reader: Function, assigning: set[Crate]) -> bool:
+    """Whether it is in a library, so that the code which assigns can call it."""
+    crate = reader.scope.crate
+    return bool(assigning) and (crate.package is None or crate.file == crate.package.library)
 
 
 def format_read_by(reader: Function) -> str:

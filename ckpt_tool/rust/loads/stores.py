@@ -1,9 +1,10 @@
 """burn-store's builders: the three stores, `KeyRemapper`, `PathFilter` and the adapters, and 0.22's `ModuleRecord`."""
 
 from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.iteration import iterate
 from ckpt_tool.rust.interpreter.library.call import Call
-from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, ANY_OWNER, constant, function, method
+from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, ANY_OWNER, STRUCT_LITERAL, constant, function, method
 from ckpt_tool.rust.interpreter.text import PATH, STRING
 from ckpt_tool.rust.interpreter.values import Items, OneOf, Record, Symbol, Unknown, Value, err, ok, pair, type_of
 
@@ -152,6 +153,14 @@ def _all_remaps(call: Call) -> Value:
 @function("KeyRemapper", "new", "default")
 def _remapper(call: Call) -> Value:
     return _EMPTY_REMAPPER
+
+
+@function("KeyRemapper", STRUCT_LITERAL)
+def _remapper_literal(call: Call) -> Value | None:
+    written = call.argument(0)
+    if not isinstance(written, Record) or "patterns" not in written.fields:
+        return None
+    return changed(_EMPTY_REMAPPER, patterns=coerce(written.fields["patterns"], Type("Vec")))
 
 
 @function("KeyRemapper", "from_patterns", "from_pattern_iter", "from_compiled_patterns")

@@ -95,7 +95,14 @@ def _next_choice(candidate: Candidate) -> Choice | None:
 def _may_decide(candidate: Candidate, question: Question) -> bool:
     if candidate.call and question.options == YES_OR_NO:
         return False  # a constructor's switch is not a preset: the program that calls it has one answer
+    if question.options == YES_OR_NO and _is_open_either_way(candidate, question):
+        return False
     return all(question.is_independent_of(decision.question) for decision in candidate.decisions)
+
+
+def _is_open_either_way(candidate: Candidate, question: Question) -> bool:
+    """The switch comes with the same argument as the sizes do, as in a config of which nothing is known."""
+    return question.origin in doubts(candidate.schema) and candidate.is_vague
 
 
 def _answers(candidate: Candidate, choice: Choice) -> list[Candidate]:

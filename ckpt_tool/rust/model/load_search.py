@@ -24,7 +24,7 @@ from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
 from ckpt_tool.rust.model.choices import TooManyChoices, split
 from ckpt_tool.rust.model.load_tracer import LoadTracer, SeenLoad
 from ckpt_tool.rust.model.watching import Decision
-from ckpt_tool.rust.syntax import Node
+from ckpt_tool.rust.syntax import Node, descendants
 
 _CALLER_LEVELS = 6
 _STEPS_FOR_CALLERS = 150_000
@@ -56,7 +56,8 @@ class LoadSearch:
         self._by_hand = hand_written_loaders(self._functions)
         self._loaders: set[Function] = set()
         self._loaders_known_to: dict[Function, set[Function]] = {}
-        self._reached: set[Function] = set()
+        self._reached: set[Node] = set()
+        """The loading calls that some run got to."""
         self._cut_short: set[Function] = set()
         self._found: dict[Function, list[tuple[SeenLoad, Candidate]]] = {}
         self._reruns: dict[tuple[object, ...], LoadTracer] = {}
@@ -116,7 +117,7 @@ class LoadSearch:
             self._loaders.add(function)
         loads = [seen for seen in tracer.loads if self._is_wanted(seen)]
         self._found[function] = [(seen, self._candidate(function, tracer, seen)) for seen in loads]
-        self._reached |= {seen.calls[-1] for seen in tracer.loads if seen.load and seen.calls}
+        self._reached |= {seen.node for seen in tracer.loads if seen.load}
         if _stopped_short(function, tracer):
             self._cut_short.add(function)
         if not function.scope.crate.is_example:
@@ -192,8 +193,7 @@ class LoadSearch:
         """A store in code that could not be followed, such as a macro's, is a load of which nothing is known."""
         loads = []
         for function in dict.fromkeys([*starts, *self._by_hand]):
-            is_followed = function in self._reached and function not in self._cut_short
-            if is_followed or is_dead(self._session, function, self._functions):
+            if self._was_followed(function) or is_dead(self._session, function, self._functions):
                 continue
             place = function.node.place
             why = UnknownReason(f"the loading call in `{function.name}` could not be followed", place)
@@ -202,6 +202,12 @@ class LoadSearch:
                 unknown = self._model(Unknown(why))
                 loads.append(unknown._replace(load=load, file=LoadedFile(None, why), call_node=function.node))
         return loads
+
+    def _was_followed(self, function: Function) -> bool:
+        """A call that no run got to may lie in a branch that the program does not take, unless steps ran out."""
+        if function in self._cut_short and not _loading_calls(function) <= self._reached:
+            return False
+        return not self._reached.isdisjoint(descendants(function.node["body"]))
 
     def _loads_named_in(self, function: Function) -> list[Load]:
         if function in self._by_hand:
@@ -231,12 +237,15 @@ def _has_loading_call(function: Function) -> bool:
     return any(mentions(function, name) for name in LOADING_METHODS)
 
 
+def _loading_calls(function: Function) -> set[Node]:
+    return {call for name in LOADING_METHODS for call in method_calls(function, name)}
+
+
 def _stopped_short(function: Function, tracer: LoadTracer) -> bool:
     """Whether the run was out of steps before one of the function's own loading calls."""
     if not tracer.ran_out_of_steps:
         return False
-    calls = {call for name in LOADING_METHODS for call in method_calls(function, name)}
-    return not calls <= {seen.node for seen in tracer.loads}
+    return not _loading_calls(function) <= {seen.node for seen in tracer.loads}
 
 
 def _counts(seen: SeenLoad, candidate: Candidate) -> bool:

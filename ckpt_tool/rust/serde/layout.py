@@ -10,7 +10,7 @@ from ckpt_tool.serde.formats import Format
 Options = dict[str, Attribute]
 
 PARSER_CRATES = {
-    "serde_json": Format.JSON,
+    **dict.fromkeys(("serde_json", "simd_json"), Format.JSON),
     "toml": Format.TOML,
     **dict.fromkeys(("serde_yaml", "serde_yml", "serde_yaml_ng", "serde_norway"), Format.YAML),
 }

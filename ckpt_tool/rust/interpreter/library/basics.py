@@ -142,6 +142,11 @@ def _clone(call: Call) -> Value | None:
     return None if call.arguments else cloned(call.frame, call.node, call.receiver)
 
 
+@method(ANY_OWNER, "clone_from")
+def _clone_from(call: Call) -> Value:
+    return call.update(cloned(call.frame, call.node, call.argument(0)))
+
+
 @method(ANY_OWNER, "to_owned", "borrow", "as_ref")
 def _same_value(call: Call) -> Value | None:
     value = call.receiver

@@ -36,6 +36,12 @@ def _parse(call: Call) -> Value | None:
     return ok(arguments) if call.name == "try_parse" else arguments
 
 
+@function("bevy_args", "parse_args")
+def _parse_for_bevy(call: Call) -> Value:
+    call.frame.run.outside_influences += 1
+    return _arguments(call.frame, call.wanted, call.frame.unknown(call.node), 0)
+
+
 def _arguments(frame: Frame, of: Type, otherwise: Unknown, depth: int) -> Value:
     """A struct of arguments, or an enum of subcommands."""
     definition = of.head

@@ -22,6 +22,7 @@ from ckpt_tool.rust.interpreter.values import (
     Items,
     Many,
     OneOf,
+    Record,
     Ref,
     Unknown,
     Value,
@@ -65,6 +66,29 @@ def _fold(call: Call, items: Sequence) -> Value:
     _run_to_the_end(call, items)
     visit(call.frame, call.node, items, step)
     return machine.read(state)
+
+
+@iterator_method("try_fold")
+def _try_fold(call: Call, items: Sequence) -> Value | None:
+    """The state is the closure's last result. Once that is a failure, no more items are taken."""
+    if isinstance(items, Many) or items.effects or not items.items:
+        return None
+    frame = call.frame
+
+    def next_state(item: Value, state: Record) -> Value:
+        return call.invoke(1, state.fields["0"], item, expected=call.expected) if is_success(state) else state
+
+    result = call.invoke(1, call.raw(0), items.items[0], expected=call.expected)
+    for item in items.items[1:]:
+        result = frame.opened(result)
+        states = variants_of(result)
+        if not states or states[0].type.head not in ("Option", "Result"):
+            return None
+        if isinstance(result, OneOf):
+            result = frame.machine.fork(result.doubt, *(partial(next_state, item, state) for state in states))
+        else:
+            result = next_state(item, states[0])
+    return result
 
 
 @iterator_method("sum", "product")

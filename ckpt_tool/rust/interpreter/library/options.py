@@ -34,7 +34,7 @@ def _rewrapped(option: Record, content: Value) -> Record:
     return some(content) if option.variant == "Some" else ok(content)
 
 
-@_option_method("as_deref", "copied", "wrap_err", "wrap_err_with")
+@_option_method("as_deref", "copied", "wrap_err", "wrap_err_with", "into_diagnostic", "change_context")
 def _unchanged(call: Call, option: Record, content: Value | None) -> Value:
     return option
 

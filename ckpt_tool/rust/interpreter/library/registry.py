@@ -54,6 +54,8 @@ UNTYPED = "a value that was read with no struct for it"
 UNKNOWN = "an unknown value"
 ANY_OWNER = "anything"
 ANY_NAME = "*"
+STRUCT_LITERAL = "{ .. }"
+"""As a function's name, this stands for `Owner { .. }`. Its one argument is a record of the fields that are written."""
 
 _Table = dict[tuple[str, str], list[Handler]]
 _FUNCTIONS: _Table = {}

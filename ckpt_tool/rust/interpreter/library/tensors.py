@@ -179,7 +179,17 @@ def _slice(call: Call, shape: Shape, arguments: list[Value]) -> Shape | None:
     return None
 
 
-@_changes_shape("squeeze", "squeeze_dim", "repeat_dim", "narrow", "select", "swap_dims", "flatten")
+@_changes_shape("squeeze")
+def _squeeze(call: Call, shape: Shape, arguments: list[Value]) -> Shape | None:
+    """Since 0.19 it takes no axis, and drops every axis of size 1. It panics unless that gives the rank asked for."""
+    if arguments:
+        return _along_axis(call, shape, arguments)
+    kept = tuple(size for size in shape if size != 1)
+    rank = call.turbofish[0].head if call.turbofish else call.expected.argument(0).head
+    return kept if len(kept) == rank or all(isinstance(size, int) for size in kept) else None
+
+
+@_changes_shape("squeeze_dim", "repeat_dim", "narrow", "select", "swap_dims", "flatten")
 @_changes_shape("sum_dim", "mean_dim", "max_dim", "min_dim", "prod_dim", "var")
 def _along_axis(call: Call, shape: Shape, arguments: list[Value]) -> Shape | None:
     def size(value: Value) -> Size:

@@ -1,0 +1,97 @@
+"""Loads are followed through `async`, helpers and other crates' idioms, and none is made up on the way."""
+
+import pytest
+
+from tests.kit import report, run
+from tests.rust.crates import write
+from tests.rust.test_loads import FC, PROJ, checked, in_a_folder, program, save, with_store  # noqa: F401
+
+LOAD = 'Net::new(8, &d).load_file("m")'
+FROM_PYTORCH = ".with_from_adapter(PyTorchToBurnAdapter)"
+
+
+@pytest.mark.parametrize(
+    ("main", "items"),
+    [
+        (f"tokio::spawn(async move {{ {LOAD}; }});", ""),
+        ('let n = runtime().block_on(async { return 7; }); Net::new(n + 1, &d).load_file("m");', ""),
+        (
+            "spawn_local(async move { get(8, &d).await; });",
+            'async fn get(n: usize, d: &Device) { Net::new(n, d).load_file("m"); }',
+        ),
+        (f"with_stack(move || {LOAD});", "fn with_stack<R>(f: impl FnOnce() -> R) -> R { stacker::grow(1, f) }"),
+    ],
+)
+def test_a_load_in_code_that_runs_later_is_judged(tmp_path, main, items):
+    program(main, items)
+    save(tmp_path, "m.bpk", FC)
+    found = report("check")
+    assert (len(found["results"]), found["findings"]) == (1, [])
+    assert checked(save(tmp_path, "m.bpk", {"fc.weight": [4, 9], "fc.bias": [9]}), exits=1)["mismatched"]
+
+
+@pytest.mark.parametrize(
+    "remapper",
+    [
+        '[("^proj", "head"), ("^head", "fc")].iter()'
+        ".try_fold(KeyRemapper::new(), |r, (a, b)| r.add_pattern(a, *b)).unwrap()",
+        'KeyRemapper { patterns: vec![(regex::Regex::new("^proj").unwrap(), "fc".to_string())] }',
+        'KeyRemapper { patterns: [("^proj", "fc")].iter()'
+        ".map(|(a, b)| (regex::Regex::new(a).unwrap(), b.to_string())).collect() }",
+    ],
+)
+def test_a_remapper_is_followed_however_it_is_made(tmp_path, remapper):
+    with_store(f"{FROM_PYTORCH}.remap({remapper})")
+    assert checked(save(tmp_path, "m.safetensors", PROJ))["applied"] == list(FC)
+
+
+def test_another_crates_error_handling_keeps_the_models_type():
+    items = """#[derive(Config, Debug)] struct Saved { n: usize }
+    impl Saved { fn init(&self, d: &Device) -> Net { Net::new(self.n, d) } }
+    fn run(d: &Device) -> miette::Result<()> {
+        Saved::load("c.json").into_diagnostic()?.init(d).load_file("m");
+        Ok(())
+    }"""
+    program("run(&d);", items)
+    write(".", {"c.json": '{"n": 8}'})
+    assert report("inspect", ".")["tensors"]["fc.bias"]["shape"] == [8]
+
+
+def test_a_program_that_reads_data_and_touches_no_parameter_has_no_load():
+    program(f"{LOAD};", "fn scale(net: &Net) { net.fc.weight.val(); }")
+    write(
+        ".", {"src/bin/data.rs": 'fn main() { safetensors::SafeTensors::deserialize(&std::fs::read("x").unwrap()); }'}
+    )
+    said = run("check", exits=1).said
+    assert "src/main.rs" in said and "data.rs" not in said
+
+
+def test_an_absent_embedded_file_is_named_from_the_project():
+    program('Net::new(8, &d).load_from(&mut BurnpackStore::from_static(include_bytes!("../m.bpk")));')
+    assert "this loads m.bpk, which is not there" in str(report("check", exits=1)["findings"])
+
+
+def test_the_switches_of_an_unknown_config_are_no_presets():
+    model = """
+    pub struct Sizes { width: usize, bias: bool }
+    #[derive(Module, Debug)] pub struct Net { table: Embedding, extra: Option<Embedding> }
+    fn table(s: &Sizes, d: &Device) -> Embedding { EmbeddingConfig::new(s.width, s.width).init(d) }
+    impl Net {
+        pub fn new(s: &Sizes, d: &Device) -> Self {
+            Self { table: table(s, d), extra: if s.bias { Some(table(s, d)) } else { None } }
+        }
+    }
+    pub fn load(s: &Sizes, d: &Device) -> Net { Net::new(s, d).load_file("m") }
+    pub fn small(d: &Device) -> Net { Net::new(&Sizes { width: 3, bias: false }, d) }
+    """
+    program("", model=model)
+    assert report("inspect", ".")["tensors"]["table.weight"]["shape"] == [3, 3]
+
+
+def test_squeeze_without_an_axis_drops_every_axis_of_size_one():
+    model = """#[derive(Module, Debug)] pub struct Net { w: Param<Tensor<2>> }
+    impl Net { fn new(d: &Device) -> Self {
+        Self { w: Param::from_tensor(Tensor::<4>::ones([1, 3, 1, 5], d).squeeze::<2>()) }
+    } }"""
+    program("Net::new(&d);", model=model)
+    assert report("inspect", ".")["tensors"]["w"]["shape"] == [3, 5]
