@@ -72,6 +72,7 @@ def judge_load(inputs: Inputs, format: str | None, load: Load) -> Diff:
     silent = _silent_faults(result, view, comparison, inputs)
     silent += loads.key_findings(source, load, keys, set(view.pairs.values()))
     result.notes += loads.leniency_notes(load, comparison)
+    result.notes += loads.left_out_notes(load, comparison, view)
     result.notes += option_notes(inputs, load, comparison)
 
     def misfits(guesses: Mapping[str, str]) -> list[Finding]:
@@ -161,7 +162,9 @@ def _silent_faults(result: Diff, view: View, comparison: Comparison, inputs: Inp
     assert inputs.target
     findings = fit.crossed_ids(view.source, view.target, comparison.applied)
 
-    settings = compare_with_training(inputs, is_loadable=not (comparison.missing or comparison.mismatched))
+    is_loadable = not (comparison.missing or comparison.mismatched)
+    is_own_load = result.loaded_at is not None and inputs.destination is None and not inputs.rule_sets
+    settings = compare_with_training(inputs, is_loadable=is_loadable, is_own_load=is_own_load)
     findings += settings.findings
     result.settings_compared = settings.layers
     result.notes += settings.notes
@@ -172,7 +175,7 @@ def _silent_faults(result: Diff, view: View, comparison: Comparison, inputs: Inp
         ignored = inputs.request.verdict.ignored
         pairs = {name: key for name, key in view.pairs.items() if name not in ignored}
         findings += wrong_layout(inputs.original, inputs.applied, inputs.target, pairs, view.adapted)
-        if inputs.hub.config:
+        if inputs.hub.config or "RotaryEncoding" in inputs.target.modules.values():
             from ckpt_tool.weights.findings.conversions import unconverted
 
             findings += unconverted(inputs.source, inputs.target, pairs, inputs.evidence)

@@ -18,10 +18,11 @@ class SettingsVerdict(NamedTuple):
     notes: list[str]
 
 
-def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdict:
+def compare_with_training(inputs: Inputs, *, is_loadable: bool, is_own_load: bool) -> SettingsVerdict:
     """The settings of training are those in `--trained-with`, or else those that SOURCE records.
 
     Unless it `is_loadable`, a layer that is gone is not silent: it is probably the missing one under its old name.
+    `is_own_load` says that the program loads SOURCE itself, as it is.
     """
     assert inputs.target
     target, trained_with = inputs.target, inputs.request.trained_with
@@ -37,7 +38,7 @@ def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdi
         from ckpt_tool.weights.findings.settings import silent_changes
 
         findings, layers = silent_changes(trained, target, inputs.transposed)
-    from_config = _compare_with_config(inputs, trained, findings)
+    from_config = _compare_with_config(inputs, trained, findings, is_own_load=is_own_load)
     findings += from_config.findings
     layers = max(layers, from_config.layers)
     notes = [] if layers else _nothing_compared(inputs, trained)
@@ -56,7 +57,9 @@ def compare_with_training(inputs: Inputs, *, is_loadable: bool) -> SettingsVerdi
     return SettingsVerdict(wanted, layers, notes)
 
 
-def _compare_with_config(inputs: Inputs, trained: Checkpoint, known: list[Finding]) -> SettingsVerdict:
+def _compare_with_config(
+    inputs: Inputs, trained: Checkpoint, known: list[Finding], *, is_own_load: bool
+) -> SettingsVerdict:
     """Hold a config's own fields against the model: those of `--trained-with`, or of the config.json beside SOURCE."""
     assert inputs.target
     trained_with, against, beside = inputs.request.trained_with, inputs.request.against, inputs.hub
@@ -75,7 +78,7 @@ def _compare_with_config(inputs: Inputs, trained: Checkpoint, known: list[Findin
         return SettingsVerdict([], 0, [beside.note] if beside.note else [])
     from ckpt_tool.weights.findings.hub_settings import compare_with_hub_config
 
-    verdict = compare_with_hub_config(beside.config, inputs.target)
+    verdict = compare_with_hub_config(beside.config, inputs.target, is_own_load=is_own_load)
     notes = []
     if verdict.uncompared:
         fields_named = some(verdict.uncompared, 6)

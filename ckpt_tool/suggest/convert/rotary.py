@@ -118,6 +118,12 @@ class RotaryOrder:
         is_in_halves = self._known_style(query) is RotaryStyle.HALVES and not self._evidence.was_reordered(query)
         return is_in_halves and bool(self._burn_layers)
 
+    def is_likely_in_halves(self, query: str) -> bool:
+        """The same, where no known family says so and only transformers' names do."""
+        if not self._burn_layers or self._known_style(query) or self._evidence.was_reordered(query):
+            return False
+        return self._has_usual_name(query) and self._likely_style(query) is RotaryStyle.HALVES
+
     def may_be_in_halves(self, query: str) -> bool:
         """Whether the config speaks of rotary embeddings that may need another order."""
         config = self._evidence.config_for(query)

@@ -9,7 +9,7 @@ So the guess comes first, and the next rule drops whichever was not chosen:
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from ckpt_tool.core.names import is_below, parent
+from ckpt_tool.core.names import is_below, join, parent
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.rules.model import Drop, Rule
 from ckpt_tool.suggest.plan.doubts import as_comment, cause_in_words, comment_on
@@ -18,6 +18,8 @@ from ckpt_tool.suggest.plan.moves import carried
 from ckpt_tool.suggest.plan.patterns import Tree, outermost_outside, select
 from ckpt_tool.suggest.plan.plan import Plan
 from ckpt_tool.suggest.plan.renames import are_apart, one_rename, with_old_leaf
+
+_CHOSEN = "chosen"
 
 
 class Choice(NamedTuple):
@@ -68,7 +70,17 @@ def _out_of_one_copy(
         (source, *_), its_rivals = plan.steps[name].sources, plan.doubts[name].rivals
         if not its_rivals or not all(rival in rivals and rival.endswith(source[len(top) :]) for rival in its_rivals):
             return None
-    return {name: carried(name, {top: parent(top)}) if is_below(name, top) else name for name in kept}
+    lifted = _moved(kept, top, parent(top))
+    # Out of `model`, `model.model.fc` would be `model.fc`, and go with the copy that was not chosen.
+    kept_tree = Tree(kept)
+    copies = {top, *(outermost_outside(rival, kept_tree) for rival in rivals)}
+    if any(is_below(name, copy) for name in lifted.values() for copy in copies):
+        return _moved(kept, top, join(parent(top), _CHOSEN))
+    return lifted
+
+
+def _moved(names: Collection[str], old: str, new: str) -> dict[str, str]:
+    return {name: carried(name, {old: new}) if is_below(name, old) else name for name in names}
 
 
 def _to_their_targets(chosen: set[str], kept: Collection[str], moves: Mapping[str, str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from ckpt_tool.suggest.plan.patterns import skeleton
 from ckpt_tool.suggest.plan.plan import Plan
 
 _MOST_COMMENT_LINES = 12
+_MOST_LAYERS_TO_NAME = 2
 
 _CAUSES = {
     Why.BARE_TENSOR: "The model's {in_model}{place} is a bare Tensor, which Burn never loads. "
@@ -20,7 +21,7 @@ _CAUSES = {
     Why.INSIDE_A_BLOCK: "{in_file} is part of a block, and the model's {in_model}{place} has no such layer.",
     Why.UNTIED_HEAD: "The config says that {in_file} is not tied, so a model that takes its logits from the embedding "
     "computes something else.",
-    Why.NOT_A_HEAD: "The model has no place for {in_file}, which does not look like a head that it can do without.",
+    Why.NOT_A_HEAD: "The model has no place for {in_file}, and may compute something else without that.",
     Why.BROUGHT_IN: "--with brought these in, and nothing uses them. They may be an adapter that ckpt cannot merge.",
     Why.MAY_BE_SCALES: "The file's weights are quantized, and {in_file} may hold their scales. "
     "If so, use them in a `scale` rule.",
@@ -52,12 +53,26 @@ def as_comment(lines: list[str]) -> str:
 
 
 def doubts_in_words(plan: Plan, names: Iterable[str]) -> list[str]:
-    """A sentence for each module in doubt. Blocks that differ only in their numbers share one."""
-    sentences: dict[str, str] = {}
+    """A sentence for each module in doubt. Blocks that differ only in their numbers share one, as do whole copies."""
+    by_choice: dict[tuple[str, ...], dict[str, str]] = {}
     for name in names:
         sentence = _sentence(plan, name)
-        sentences.setdefault(skeleton(sentence), sentence)
-    return list(sentences.values())
+        by_choice.setdefault(_copies(plan, name), {}).setdefault(skeleton(sentence), sentence)
+    lines = []
+    for copies, sentences in by_choice.items():
+        if copies and len(sentences) > _MOST_LAYERS_TO_NAME:
+            lines.append(
+                f"Names and shapes cannot tell whether the layers come from {copies[0]} or {some(copies[1:])}."
+            )
+        else:
+            lines += sentences.values()
+    return lines
+
+
+def _copies(plan: Plan, name: str) -> tuple[str, ...]:
+    """The outermost modules in which a tensor's source and its rivals differ, such as `model` and `ema`."""
+    rivals, step = plan.doubts[name].rivals, plan.steps.get(name)
+    return tuple(_without_common_ending([step.sources[0], *rivals])) if rivals and step else ()
 
 
 def _sentence(plan: Plan, name: str) -> str:

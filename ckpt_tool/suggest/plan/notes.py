@@ -9,7 +9,7 @@ from ckpt_tool.suggest.match.pairing import Pairing
 from ckpt_tool.suggest.match.resized import Resized
 from ckpt_tool.suggest.match.units import Kind, Unit
 from ckpt_tool.suggest.plan.doubts import cause_in_words, doubts_in_words
-from ckpt_tool.suggest.plan.leftovers import Leftovers, Why
+from ckpt_tool.suggest.plan.leftovers import Cause, Leftovers, Why
 from ckpt_tool.suggest.plan.patterns import skeleton
 from ckpt_tool.suggest.plan.plan import Plan
 
@@ -38,8 +38,11 @@ def _at_most_a_few(sentences: list[str], one_more: str, many_more: str, predicat
 
 
 def _lost_values(leftovers: Leftovers) -> list[str]:
-    """That something is missing or unknown, the report says by itself."""
-    causes = [cause for cause in leftovers.doubtful if cause.why not in (Why.STILL_MISSING, Why.SIZES_UNKNOWN)]
+    """That something is missing or unknown, the report says by itself. Modules without a place share a sentence."""
+    left_out = (Why.NOT_A_HEAD, Why.STILL_MISSING, Why.SIZES_UNKNOWN)
+    causes = [cause for cause in leftovers.doubtful if cause.why not in left_out]
+    if placeless := [cause.in_file for cause in leftovers.doubtful if cause.why is Why.NOT_A_HEAD]:
+        causes.append(Cause(Why.NOT_A_HEAD, some(placeless)))
     return [cause_in_words(cause) for cause in causes]
 
 

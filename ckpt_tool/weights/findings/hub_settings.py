@@ -10,6 +10,8 @@ from ckpt_tool.serde.values import one_line
 from ckpt_tool.suggest.hub.config import HubConfig
 from ckpt_tool.suggest.hub.settings import Difference, compare_with_model, keys_of
 
+_SMALL_EPSILON = 1.000001e-5
+"""1e-5, however an F32 rounds it."""
 _ADVICE = {
     "activation": "Give the model that activation.",
     "epsilon": "Set it with with_epsilon, or with_layer_norm_eps on a transformer.",
@@ -28,13 +30,23 @@ class HubVerdict(NamedTuple):
     """The fields that are known to change the output, and that no layer has as a setting, with their values."""
 
 
-def compare_with_hub_config(config: HubConfig, model: Checkpoint) -> HubVerdict:
-    """Activation, epsilon, heads and rotary settings, as far as the model holds them in fields."""
+def compare_with_hub_config(config: HubConfig, model: Checkpoint, *, is_own_load: bool = False) -> HubVerdict:
+    """Activation, epsilon, heads and rotary settings, as far as the model holds them in fields.
+
+    `is_own_load` says that the program already loads this very file, so that a slight difference is only a warning.
+    """
     agreement = compare_with_model(config, model)
-    findings = [_finding(difference, config, model) for difference in agreement.differences]
+    findings = []
+    for difference in agreement.differences:
+        found = _finding(difference, config, model)
+        findings.append(found._replace(level="warning") if is_own_load and _is_slight(difference) else found)
     layers = {path for paths in agreement.compared.values() for path in paths}
     keys = {key for subject in agreement.compared for key in keys_of(subject)}
     return HubVerdict(findings, layers, keys, [_spelled(key, config) for key in agreement.uncompared])
+
+
+def _is_slight(difference: Difference) -> bool:
+    return difference.subject == "epsilon" and max(difference.stated.value, difference.found) <= _SMALL_EPSILON
 
 
 def _spelled(key: str, config: HubConfig) -> str:

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from ckpt_tool.burn.stores.keys import Keys
 from ckpt_tool.burn.stores.load import Load, Reader
+from ckpt_tool.burn.stores.view import View
 from ckpt_tool.compare.tensors import Comparison
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.finding import Code, Finding, finding
+from ckpt_tool.core.names import is_index, leaf, parent, prefixes
 from ckpt_tool.core.wording import some
 
 _KEEP_INITIAL_VALUES = "so Burn goes on, and these keep their initial values."
@@ -51,6 +53,25 @@ def leniency_notes(load: Load, comparison: Comparison) -> Iterator[str]:
     if comparison.applied and comparison.mismatched and not load.validate:
         names = [mismatch.name for mismatch in comparison.mismatched]
         yield f"The load has validate(false), so it leaves {some(names)} as the model was built."
+
+
+def left_out_notes(load: Load, comparison: Comparison, view: View) -> list[str]:
+    """A load passes over a pooler and a lost bias alike, and only one of them is harmless."""
+    if not (load.place and load.allow_unused and comparison.unused) or comparison.missing:
+        return []
+    layers = {parent(name) for name in comparison.applied} - {""}
+    steps = (path for name in comparison.applied for path in prefixes(name))
+    lists = {parent(path) for path in steps if is_index(leaf(path))} - {""}
+    inside = [name for name in comparison.unused if parent(name) in layers or not lists.isdisjoint(prefixes(name))]
+    if not inside:
+        return []
+    from ckpt_tool.suggest.match.buffers import is_buffer
+
+    if lost := [name for name in inside if not is_buffer(name, view.source.tensors[name])]:
+        return [
+            f"The load leaves out parts of layers that the model uses, so it computes something else: {some(lost)}."
+        ]
+    return []
 
 
 def key_findings(source: Checkpoint, load: Load, keys: Keys, used: set[str]) -> Iterator[Finding]:
