@@ -1,6 +1,6 @@
 """The text of `ckpt inspect` on a source that has several models or presets."""
 
-from ckpt_tool.core.wording import command, location_text, plural
+from ckpt_tool.core.wording import as_path, command, location_text, plural
 from ckpt_tool.render.page import Page
 from ckpt_tool.weights.results import ListedModel, Models
 
@@ -22,7 +22,7 @@ def draw(report: Models, page: Page) -> None:
     flags = ["--init", first.init] if first and first.init else ["--module", report.models[0].module]
     page.hint(
         "To see the tensors of one, name it with --module or --init:\n"
-        + command("ckpt", "inspect", report.source, *flags),
+        + command("ckpt", "inspect", as_path(report.source), *flags),
         "",
     )
 

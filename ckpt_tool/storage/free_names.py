@@ -27,6 +27,13 @@ def free_folder_name(source: str) -> str:
     return next(name for name in names if not os.path.lexists(name))
 
 
+def free_rules_name() -> str:
+    """`fix.toml`, `fix2.toml` and so on."""
+    stem = _beside("fix")
+    names = (f"{stem}{marker}.toml" for marker in _markers(""))
+    return next(name for name in names if not os.path.lexists(name))
+
+
 def _markers(word: str) -> Iterator[str]:
     yield ""
     yield word

@@ -1,13 +1,11 @@
 """The words and commands that end a report. A command is given only if it will succeed as printed."""
 
-import os
-from itertools import count
-
 from ckpt_tool.compare.tensors import Comparison
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.wording import as_path, command, listed, plural
 from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.rules.printing import to_flags, to_toml
+from ckpt_tool.storage.free_names import free_rules_name
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.next_command import remap_command
 from ckpt_tool.weights.options import RULE_FLAGS, as_flags
@@ -26,7 +24,7 @@ def fix_for(suggested: RuleSet, after: Comparison, inputs: Inputs, story: str, *
     if flags is not None and inputs.source.has_data:
         return Fix(f"{summary}:", [remap_command(inputs, flags)])
 
-    rules_file = inputs.rules_file if is_saved and inputs.rules_file else _free_rules_name()
+    rules_file = inputs.rules_file if is_saved and inputs.rules_file else free_rules_name()
     commands = [] if is_saved else [_saving_command(inputs, flags, rules_file)]
     toml = None if is_saved or flags is not None else to_toml(suggested)
     obstacles = _obstacles(suggested, after, inputs, rules_file, settings_differ)
@@ -54,11 +52,6 @@ def _obstacles(suggested: RuleSet, after: Comparison, inputs: Inputs, rules_file
     if settings_differ:
         text += ". Give the model the settings that it was trained with"
     return text
-
-
-def _free_rules_name() -> str:
-    names = (f"fix{number if number > 1 else ''}.toml" for number in count(1))
-    return next(name for name in names if not os.path.exists(name))
 
 
 def _saving_command(inputs: Inputs, flags: list[str] | None, rules_file: str) -> str:

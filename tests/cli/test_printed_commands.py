@@ -51,3 +51,17 @@ def test_a_crate_in_a_command_is_quoted(tmp_path, monkeypatch):
     (tmp_path / "my crate/net.rs").write_text("pub struct Net;")
     assert "--against 'my crate'" in run("check", "my crate", exits=2).said
     assert "--against 'my crate/net.rs'" in run("check", "my crate/net.rs", exits=2).said
+
+
+def test_a_crate_whose_name_starts_with_a_dash_is_not_taken_for_a_flag(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(FIXTURES / "parity/models", "-ports")
+    assert f"ckpt inspect .{os.sep}-ports --" in run("inspect", "--", "-ports").said
+
+
+def test_nothing_is_suggested_inside_the_hubs_cache_even_from_within_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "folds/weight-norm", tmp_path / "models--me--net/snapshots/0a1b"))
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    saving, writing = report("diff", "stored.safetensors", "want.safetensors", exits=1)["commands"]
+    assert str(tmp_path / "fix.toml") in saving and str(tmp_path / "stored.new") in writing
