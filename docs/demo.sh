@@ -1,10 +1,9 @@
 #!/bin/sh
-# The README's story, on a scratch copy of the fixtures. `make demo` runs it.
+# The README's story, on a scratch copy of the example project. `make demo` runs it.
 set -eu
-fixtures=$(cd "$(dirname "$0")/../fixtures" && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-cp -R "$fixtures/models/." "$fixtures/burn/net.bpk" "$scratch"
+cp -R "$(dirname "$0")/examples/reviews/." "$scratch"
 cd "$scratch"
 
 # step EXIT_CODE WHY COMMAND...
@@ -18,7 +17,8 @@ step() {
     [ "$code" = "$wanted" ] || { echo "expected exit code $wanted, got $code" >&2; exit 1; }
 }
 
-step 0 "Last week's checkpoint, saved by Burn." ckpt inspect net.bpk
-step 1 "Since then, the field fc has become encoder." ckpt diff net.bpk src --module NetV2
-step 0 "Run the command that it printed." ckpt remap net.bpk --rename fc=encoder -o net.new.bpk
-step 0 "The new file loads." ckpt check net.new.bpk --against src --module NetV2
+step 0 "A project, and the checkpoint that it loads." ckpt inspect model.bpk
+step 0 "The field fc becomes head." sed -i.old s/fc/head/ src/model.rs
+step 1 "The checkpoint no longer loads." ckpt check
+step 0 "Run the command that it printed." ckpt remap model.bpk --rename fc=head -o model.new.bpk
+step 0 "The new file loads." ckpt check model.new.bpk --against .

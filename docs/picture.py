@@ -12,8 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 DOCS = Path(__file__).resolve().parent
-FIXTURES = DOCS.parent / "fixtures"
-ARGUMENTS = ["diff", "net.bpk", "src", "--module", "NetV2"]
+ARGUMENTS = ["diff", "model.bpk", "."]
 
 
 def coloured_output(folder: str) -> str:
@@ -25,8 +24,9 @@ def coloured_output(folder: str) -> str:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(FIXTURES / "models", folder, dirs_exist_ok=True)
-        shutil.copy(FIXTURES / "burn/net.bpk", folder)
+        shutil.copytree(DOCS / "examples/reviews", folder, dirs_exist_ok=True)
+        model = Path(folder, "src/model.rs")
+        model.write_text(model.read_text("utf-8").replace("fc", "head"), "utf-8")
         output = coloured_output(folder)
     console = Console(record=True, width=80)
     console.print(Text(f"$ ckpt {' '.join(ARGUMENTS)}", "bold"), Text.from_ansi(output), sep="\n")

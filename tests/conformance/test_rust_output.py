@@ -1,7 +1,5 @@
 """The Rust that `ckpt` writes, and the Rust that its manual shows, compile and work."""
 
-import re
-
 import ckpt_tool
 from tests.conformance.referee import run_rust
 from tests.recorded import agreement, files
@@ -63,7 +61,7 @@ def test_the_saved_remapper_loads_pytorch_weights_through_the_adapter(tmp_path):
 
 
 def test_the_manuals_snippet_describes_each_model_as_burn_does(tmp_path):
-    (snippet,) = re.findall(r"```rust\n(.*?)```", (CRATE.parents[1] / "docs/source.md").read_text(), re.DOTALL)
+    snippet = (CRATE.parents[1] / "docs/examples/manifest.rs").read_text()
     models = {name: recorded("models")[name] for name in small_models()}
     calls = "".join(f'std::fs::write("{name}.json", manifest(&{m["init"]})).unwrap();' for name, m in models.items())
     run_rust(f"{PRELUDE}{snippet}fn main() {{ let device = &burn::tensor::Device::flex(); {calls} }}", tmp_path)

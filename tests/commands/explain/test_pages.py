@@ -18,7 +18,8 @@ def test_the_manual_says_what_the_pages_say():
 
 
 def test_every_rule_on_a_page_is_a_valid_rule():
-    examples = re.findall(r"```toml\n(.*?)```", manual.markdown(), re.DOTALL)
+    text = "\n\n".join(page.text for page in pages())
+    examples = re.findall(r"^  \[\[.*(?:\n  .*)*", text, re.MULTILINE)
     rule_sets = [parse_rules(example, "page") for example in examples]
     assert rule_sets
     assert all(each.rules or each.config_rules for each in rule_sets)
