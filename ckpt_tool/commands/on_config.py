@@ -17,7 +17,7 @@ from ckpt_tool.weights.inputs import Destination
 from ckpt_tool.weights.request import ConfigFile, Crate
 from ckpt_tool.weights.results import Diff, Report
 
-_FOR_TENSORS = ("regex", "cast", "ids", "labels", "trained_with", "save_rules")
+_FOR_TENSORS = ("regex", "cast", "ids", "labels", "trained_with", "save_rules", "with_")
 
 
 def inspect(config: ConfigFile, patterns: Sequence[str], options: Options) -> Report:

@@ -1,11 +1,12 @@
 """`ckpt diff` of weights, and the rules file that `--save-rules` asks for."""
 
 from ckpt_tool.burn import releases
-from ckpt_tool.burn.stores.load import IMPORTERS
+from ckpt_tool.burn.loaders import stand_in
+from ckpt_tool.burn.stores.load import IMPORTERS, Load
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
-from ckpt_tool.rules.model import RuleSet
+from ckpt_tool.rules.model import RuleSet, Transpose
 from ckpt_tool.storage.atomic import require_free, write_text
 from ckpt_tool.weights.diff import diff_weights
 from ckpt_tool.weights.inputs import Inputs, open_inputs
@@ -45,24 +46,38 @@ def _text(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> tuple[str, lis
 
 def _rust(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> tuple[str, list[str]]:
     """For the recorder of burn-import where the program uses that or has nothing else, and otherwise for a store."""
+    from ckpt_tool.burn.stores.importers import keys_asked_for
+    from ckpt_tool.rules.remapper import Importer, to_rust
+
+    format = inputs.original.format or ""
+    load = next((load for load in program_loads(inputs) if load.reader in IMPORTERS and load.opens(format)), None)
+    advice = []
+    if load is None and inputs.burn not in releases.STORES:
+        load = _only_importer(path, rule_sets, inputs)
+        if not load.adapters:
+            advice.append("The file has Burn's layouts, so add .with_adapter_type(AdapterType::NoAdapter).")
+    importer = None
+    if load:
+        importer = Importer(format, keys_asked_for(inputs.target, load) if inputs.target else {})
+    text, notes = to_rust(rule_sets, inputs.original.tensors, importer)
+    if format in LEGACY_FORMATS:
+        advice.append("Only a store takes a KeyRemapper, so the record must become a .bpk file first.")
+    return text, notes + advice
+
+
+def _only_importer(path: str, rule_sets: list[RuleSet], inputs: Inputs) -> Load:
+    """The load for this file in a release that has no stores."""
     from ckpt_tool.burn.files.opening import why_no_loader
-    from ckpt_tool.rules.remapper import to_rust
 
     format, burn = inputs.original.format, inputs.burn
-    importer = None
-    if any(load.reader in IMPORTERS and load.opens(format) for load in program_loads(inputs)):
-        importer = format
-    elif burn not in releases.STORES:
-        if format not in ("pytorch", "safetensors") or why_no_loader(format, burn):
-            message = f"Burn {burn} has no way to rename the tensors of this file as it loads them"
-            raise CkptError(message, hint="Save the rules as .toml, and run `ckpt remap`.", place=Place(path))
-        importer = format
-    text, notes = to_rust(rule_sets, inputs.original.tensors, importer)
-    if importer and inputs.target and inputs.target.variants:
-        notes.append("The recorder wants names without enum variants: take those out of the new names.")
-    if format in LEGACY_FORMATS:
-        notes.append("Only a store takes a KeyRemapper, so the record must become a .bpk file first.")
-    return text, notes
+    if format not in ("pytorch", "safetensors") or why_no_loader(format, burn):
+        message = f"Burn {burn} has no way to rename the tensors of this file as it loads them"
+        raise CkptError(message, hint="Save the rules as .toml, and run `ckpt remap`.", place=Place(path))
+    if format == "pytorch":
+        return stand_in("pytorch-store", format, burn)
+    transposes = any(isinstance(rule, Transpose) for rule in _joined(rule_sets).rules)
+    needs_adapter = transposes or inputs.original.convention == "pytorch"
+    return stand_in("adapter-store" if needs_adapter else "store", format, burn)
 
 
 def _joined(rule_sets: list[RuleSet]) -> RuleSet:

@@ -1,11 +1,14 @@
 """Rules as Rust: a `KeyRemapper`, or burn-import's `LoadArgs`, that renames at load time."""
 
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.names import is_index
 from ckpt_tool.core.pattern import Pattern
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import some
@@ -54,28 +57,37 @@ _BEYOND_LOAD_ARGS = {
 _BEYOND_LOAD_ARGS[model.Keep] = _BEYOND_LOAD_ARGS[model.Drop]
 
 
+class Importer(NamedTuple):
+    """One of burn-import's recorders."""
+
+    module: str
+    keys: Mapping[str, str]
+    """The key under which it takes each of the model's parameters."""
+
+
 def to_rust(
-    rule_sets: Iterable[model.RuleSet], names: Iterable[str], importer: str | None = None
+    rule_sets: Iterable[model.RuleSet], names: Iterable[str], importer: Importer | None = None
 ) -> tuple[str, list[str]]:
     """The source of a Rust module, and sentences on what it leaves undone.
 
-    `names` are those before any rule. `importer` is burn-import's module, for a program that loads with its recorder.
+    `names` are those before any rule.
     """
     rules = [rule for rule_set in rule_sets for rule in rule_set.rules]
     names = list(names)
-    lines, collides = _translate(rules, names, park=False)
+    keys = importer.keys if importer else {}
+    lines, collides = _translate(rules, names, keys, park=False)
     if collides:  # a name that should have been dropped is in the way, and the store would pick either tensor
-        lines, _ = _translate(rules, names, park=True)
+        lines, _ = _translate(rules, names, keys, park=True)
     limits = _limits(rules, importer)
     remarks = "".join(f"// {limit}\n" for limit in limits)
     if remarks:
         remarks += "\n"
     template = _LOAD_ARGS_FILE if importer else _FILE
     patterns = "".join(f"        {line}\n" for line in lines)
-    return template.format(remarks=remarks, patterns=patterns, module=importer), limits
+    return template.format(remarks=remarks, patterns=patterns, module=importer and importer.module), limits
 
 
-def _limits(rules: Sequence[model.Rule], importer: str | None) -> list[str]:
+def _limits(rules: Sequence[model.Rule], importer: Importer | None) -> list[str]:
     beyond, subject = (_BEYOND_LOAD_ARGS, "LoadArgs") if importer else (_BEYOND, "A KeyRemapper")
     others = [type(rule) for rule in rules if not isinstance(rule, (model.Rename, model.Regex, model.Renumber))]
     limits = list(dict.fromkeys(beyond[verb] for verb in others if verb in beyond))
@@ -86,7 +98,9 @@ def _limits(rules: Sequence[model.Rule], importer: str | None) -> list[str]:
     return limits
 
 
-def _translate(rules: Sequence[model.Rule], names: list[str], *, park: bool) -> tuple[list[str], bool]:
+def _translate(
+    rules: Sequence[model.Rule], names: list[str], keys: Mapping[str, str], *, park: bool
+) -> tuple[list[str], bool]:
     lines: list[str] = []
     dropped: set[str] = set()
     for rule in rules:
@@ -105,7 +119,27 @@ def _translate(rules: Sequence[model.Rule], names: list[str], *, park: bool) -> 
             return [], True
         names = after
         lines += _rust_lines(rule, remaps)
+    if remaps := _to_keys(names, keys):
+        lines.append("// The recorder takes no enum variants, and its PyTorch adapter names most norms' parameters.")
+        lines += _rust_lines(model.Rule(), remaps)
     return lines, False
+
+
+def _to_keys(names: list[str], keys: Mapping[str, str]) -> list[Remap]:
+    """From the model's own names, to which rules lead, on to those that its recorder asks for."""
+    moves = {name: keys[name] for name in names if keys.get(name, name) != name}
+    general = list(dict.fromkeys(_for_any_index(old, new) for old, new in moves.items()))
+    if _run(general, names) == [moves.get(name, name) for name in names]:
+        return general
+    return _at_once([(f"^{_quoted(old)}$", _plain(new)) for old, new in moves.items()])
+
+
+def _for_any_index(old: str, new: str) -> Remap:
+    """The two names have the same indices, in the same order."""
+    groups = itertools.count(1)
+    regex = [r"(\d+)" if is_index(part) else _quoted(part) for part in old.split(".")]
+    replacement = [f"${{{next(groups)}}}" if is_index(part) else _plain(part) for part in new.split(".")]
+    return "^" + r"\.".join(regex) + "$", ".".join(replacement)
 
 
 def _rust_lines(rule: model.Rule, remaps: list[Remap]) -> list[str]:

@@ -73,8 +73,8 @@ def _unreadable(result: Diff, inputs: Inputs) -> list[Finding]:
     checkpoint = _with_incompatibilities_now(inputs)
     if crate := inputs.release.of_crate:
         checkpoint = with_features(checkpoint, crate.features)
-    if inputs.target and not inputs.rule_sets and not has_errors(result.findings):
-        of_recorder = recorder_refusals(inputs.source, inputs.target, inputs.burn)
+    if inputs.target and not has_errors(result.findings):
+        of_recorder = recorder_refusals(inputs.applied, inputs.target, inputs.burn)
         checkpoint = checkpoint._replace(incompatibilities=(*checkpoint.incompatibilities, *of_recorder))
 
     def refusals(burn: BurnVersion, file: Checkpoint = checkpoint, way_out: WayOut = _NO_WAY_OUT) -> list[Finding]:

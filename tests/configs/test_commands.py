@@ -241,3 +241,9 @@ def test_a_padding_that_an_older_burn_saved_is_compared_with_todays():
     for pad, expected in [({"Explicit": [1, 2, 1, 2]}, []), ("Valid", [("silent-change", "conv")])]:
         now = saved(TRAINING["model"] | {"pad": pad}, "now.json")
         assert codes(ckpt_tool.check(weights, against=".", config=now, trained_with=old)) == expected
+
+
+def test_a_config_takes_no_second_checkpoint(tmp_path):
+    config = tmp_path / "config.json"
+    config.write_text('{"width": 8}')
+    assert "--with is for checkpoints" in run("inspect", config, "--with", config, exits=2).said

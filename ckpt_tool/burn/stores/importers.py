@@ -51,6 +51,16 @@ def as_imported(source: Checkpoint, target: Checkpoint, load: Load, keys: Keys) 
     return View(source._replace(tensors=left | seen), model, pairs, adapts)
 
 
+def keys_asked_for(target: Checkpoint, load: Load) -> dict[str, str]:
+    """For each of the model's parameters, the key under which the recorder takes it."""
+    adapts = PYTORCH_TO_BURN in load.adapters
+    keys = {}
+    for name, tensor in target.tensors.items():
+        path = lookup_path(name, target, load)
+        keys[name] = _key_for(path, tensor.layer or evident_layer(name, target)) if adapts else path
+    return keys
+
+
 def _key_for(path: str, layer: str | None) -> str:
     if layer not in RENAMED_NORMS:
         return path

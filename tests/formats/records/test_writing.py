@@ -7,6 +7,7 @@ import struct
 import msgpack
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from tests.formats.records.records import HALF, ID, UUID, bincode, data, encode, listed, param, root
 from tests.kit import codes, report, run, write_bpk
@@ -232,10 +233,56 @@ def test_a_new_field_without_tensors_fails_a_check_if_it_fails_the_load(release,
         run("check", f"old-new.{suffix}", "--against", ".")
 
 
+def test_rules_do_not_excuse_a_field_without_tensors(here):
+    crate(here, fields="extra: [usize; 2]", values="extra: [1, 2]")
+    flags = ["--against", ".", "--rename", "dense=fc"]
+    run("check", save({"dense": FC, "extra": [None, None]}, version="0.18.0"), *flags)
+    outcome = run("check", save({"dense": FC}, version="0.18.0"), *flags, exits=1)
+    assert "extra" in outcome.said
+    run(*printed(outcome))
+    run("check", "in-new.mpk", "--against", ".")
+
+
+def test_a_layer_that_rules_move_or_fill_brings_its_other_fields(here):
+    crate(here, fields="conv: conv::Conv2d<B>", values="conv: conv::Conv2dConfig::new([1, 1], [1, 1]).init(device)")
+    fills = (
+        'fill = "conv.weight"\nshape = [1, 1, 1, 1]\nvalue = 1\n[[rule]]\nfill = "conv.bias"\nshape = [1]\nvalue = 0'
+    )
+    flags = ["--against", ".", *rules(here, fills)]
+    run("check", save({"fc": FC}, version="0.18.0"), *flags)
+    run("remap", "in.mpk", *flags, "-o", "filled.mpk")
+    run("remap", "filled.mpk", "--rename", "conv=stem", "-o", "moved.mpk")
+    run("check", "moved.mpk", "--against", ".", "--rename", "stem=conv")
+    save({"dense": FC}, version="0.18.0")
+    run("check", "in.mpk", "--against", ".", "--rename", "dense=fc", "--with", "filled.mpk")
+
+
+def test_saved_load_args_lead_to_the_keys_that_the_recorder_takes(here):
+    fields = "norms: Vec<LayerNorm<B>>, rms: RmsNorm<B>, head: Head<B>"
+    values = """norms: vec![LayerNormConfig::new(3).init(device), LayerNormConfig::new(4).init(device)],
+        rms: RmsNormConfig::new(5).init(device),
+        head: Head::Small(LinearConfig::new(2, 7).with_bias(false).init(device))"""
+    recorder = "burn_import::safetensors::SafetensorsFileRecorder::<FullPrecisionSettings>::new()"
+    arguments = 'remapped(LoadArgs::new("w.safetensors".into()))'
+    head = "#[derive(Module, Debug)] pub enum Head<B: Backend> { Small(Linear<B>) }"
+    shapes = {"dense.weight": [2, 1], "rms.weight": [5], "out.weight": [7, 2]}
+    shapes |= {f"lns.{index}.{name}": [3 + index] for index in (0, 1) for name in ("weight", "bias")}
+    save_file({name: np.ones(shape, np.float32) for name, shape in shapes.items()}, "w.safetensors", {"format": "pt"})
+    source = here / "src/lib.rs"
+    crate(here, "0.18", fields, values)
+    source.write_text(source.read_text() + head)
+    run("diff", "w.safetensors", ".", "--save-rules", "remap.rs", exits=1)
+    crate(here, "0.18", fields, values, f".load_record({recorder}.load({arguments}, device).unwrap())")
+    source.write_text(f"{source.read_text()}{head}\n{(here / 'remap.rs').read_text()}")
+    run("check", "w.safetensors", "--against", ".")
+
+
 def test_burn_0_13_is_given_the_precision_of_its_recorder(here):
     crate(here, "0.13", loading=loading("DefaultRecorder"))
     half = {"id": UUID, "param": {"value": [15360, 16384], "shape": [1, 2]}}
     save({"fc": {"weight": half, "bias": None}}, version="0.13.0", floats=HALF, ints="i16")
+    run("check", "in.mpk", "--against", ".", "--regex", "^fc=>fc", exits=1)
+    run("check", "in.mpk", "--against", ".", "--cast", "f32")
     run(*printed(run("check", "in.mpk", "--against", ".", exits=1)))
     run("check", "in-new.mpk", "--against", ".")
     assert load("in-new.mpk")["item"]["fc"]["weight"]["param"]["value"] == [1.0, 2.0]

@@ -44,6 +44,18 @@ def renamed_item(item: Any, sources: Mapping[str, Sequence[str]]) -> Any:
     return _Renamer(sources).rebuild(item)
 
 
+def moved_item(item: Any, sources: Mapping[str, Sequence[str]]) -> Any:
+    """As `renamed_item`, with only the tensors that come from `item`."""
+    own = {name: made_from for name, made_from in sources.items() if made_from and _has(item, path_of(made_from[0]))}
+    return renamed_item(item, own)
+
+
+def _has(item: Any, path: Path) -> bool:
+    for key in path:
+        item = dict(_items(item)).get(key)
+    return item is not None
+
+
 def path_of(name: str) -> Path:
     """The way to a tensor of this name."""
     return tuple(int(part) if is_index(part) else part.removeprefix("r#") for part in name.split("."))
