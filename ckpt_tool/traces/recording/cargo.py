@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -48,6 +49,8 @@ def record_cargo(
         with lock_file_kept(workspace):
             status = _run(words, cargo.folder, environment, _STDERR if keep_stdout_clear else None)
         builder = read_spool(Path(spool))
+        if not builder.calls and status == -signal.SIGINT:
+            raise KeyboardInterrupt  # there is no failure to explain
         if not builder.calls:
             raise _nothing_recorded(builder, status, bounds)
         data = LocalFile(os.path.join(spool, "data"))
