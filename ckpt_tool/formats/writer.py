@@ -16,7 +16,8 @@ from ckpt_tool.storage import system
 from ckpt_tool.storage.atomic import new_file
 from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.tensors import trees
-from ckpt_tool.tensors.stream import Progress, about, read_span, stream
+from ckpt_tool.tensors.spans import read_span
+from ckpt_tool.tensors.stream import Progress, about, stream
 
 STEP_BYTES = 16 * MIB
 """Between steps, progress is shown, Ctrl-C is heard and the disk is set to work."""

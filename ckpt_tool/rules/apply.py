@@ -17,8 +17,6 @@ from ckpt_tool.rules.tensors import Unfit
 from ckpt_tool.rules.verbs import VERBS
 from ckpt_tool.rules.workspace import Change, Workspace
 
-__all__ = ["Applied", "Origin", "apply_rules", "was_applied", "would_change"]
-
 _NO_FIELD = re.compile(r"^\.|\.\.|\.$| ")  # what no path in a Burn model has
 
 

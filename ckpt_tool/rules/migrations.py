@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Place, finding
-from ckpt_tool.rules.apply import Applied, was_applied
+from ckpt_tool.rules.applied import Applied
+from ckpt_tool.rules.apply import was_applied
 from ckpt_tool.rules.model import RuleSet
 
 Apply = Callable[[Checkpoint, Sequence[RuleSet]], Applied]

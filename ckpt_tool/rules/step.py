@@ -12,8 +12,6 @@ from ckpt_tool.core.toml import Table
 from ckpt_tool.rules.model import Rule
 from ckpt_tool.rules.workspace import Change, Workspace
 
-__all__ = ["Change", "Step", "Verb", "derived_id", "moved"]
-
 _MOST_SEARCHES_FOR_NEAR_NAMES = 10
 """In one run of the rules. Each search goes through all the names, and thousands of rules may be dead."""
 

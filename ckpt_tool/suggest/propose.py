@@ -14,8 +14,6 @@ from ckpt_tool.suggest.repeats import Repeats, expand_suggestions, items_keep_st
 from ckpt_tool.suggest.solving import follows_plan, solve, try_rules, with_wrapped_comment
 from ckpt_tool.suggest.suggestions import Suggestion
 
-__all__ = ["Proposal", "Suggestion", "propose"]
-
 _NO_RULES = "No set of rules was found that carries out these suggestions."
 
 

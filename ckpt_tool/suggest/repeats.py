@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.rules.apply import Origin
+from ckpt_tool.rules.applied import Origin
 from ckpt_tool.suggest.plan.patterns import skeleton
 from ckpt_tool.suggest.suggestions import Suggestion
 

@@ -10,7 +10,8 @@ from ckpt_tool.core.finding import has_errors
 from ckpt_tool.core.names import prefixes
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor
-from ckpt_tool.rules.apply import Applied, apply_rules
+from ckpt_tool.rules.applied import Applied
+from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import Rule, RuleSet
 from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.match.conventions import is_square

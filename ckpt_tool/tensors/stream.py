@@ -9,8 +9,6 @@ from ckpt_tool.tensors.cursor import Cursor
 from ckpt_tool.tensors.spans import CHUNK_BYTES, read_span
 from ckpt_tool.tensors.trees import byte_count, plain_spans, simplify
 
-__all__ = ["Progress", "about", "blocks", "chunks", "read_span", "stream"]
-
 Progress = Callable[[int], None]
 """Is told how many bytes were done since the last call."""
 

@@ -16,7 +16,8 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Tensor, shapes_agree
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules import model
-from ckpt_tool.rules.apply import Applied, Origin, apply_rules
+from ckpt_tool.rules.applied import Applied, Origin
+from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.step import derived_id
 
 

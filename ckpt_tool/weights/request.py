@@ -10,7 +10,7 @@ from ckpt_tool.weights.options import ModelOptions, Progress, RuleOptions, Verdi
 
 if TYPE_CHECKING:
     from ckpt_tool.burn.loaders import Loader
-    from ckpt_tool.rules.apply import Applied
+    from ckpt_tool.rules.applied import Applied
     from ckpt_tool.rules.model import RuleSet
 
 

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from ckpt_tool.burn.loaders import Loader
     from ckpt_tool.burn.stores.load import Load
     from ckpt_tool.compare.tensors import Comparison
-    from ckpt_tool.rules.apply import Applied
+    from ckpt_tool.rules.applied import Applied
     from ckpt_tool.rules.model import RuleSet
-    from ckpt_tool.suggest.propose import Suggestion
+    from ckpt_tool.suggest.suggestions import Suggestion
     from ckpt_tool.tensors.difference import Difference
 
 

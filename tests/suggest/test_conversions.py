@@ -5,7 +5,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from ckpt_tool.core.checkpoint import ModuleFacts, Unchecked
-from ckpt_tool.rules.apply import Origin
+from ckpt_tool.rules.applied import Origin
 from ckpt_tool.suggest.propose import propose
 from tests.kit import run
 from tests.suggest.sketches import Sketch, hedged, hub, lines, model, rules, torch, transposed

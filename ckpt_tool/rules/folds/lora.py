@@ -14,7 +14,7 @@ from ckpt_tool.core.wording import shape_text
 from ckpt_tool.rules import model
 from ckpt_tool.rules.folds.adapter_config import FILE_NAME, AdapterConfig, UnusableConfigError, read_beside
 from ckpt_tool.rules.folds.peft_names import Factor, as_factor, find_shift, precedence, unwrapped
-from ckpt_tool.rules.step import Change, Step
+from ckpt_tool.rules.step import Step
 from ckpt_tool.rules.tensors import (
     Unfit,
     as_result,
@@ -29,6 +29,7 @@ from ckpt_tool.rules.tensors import (
     reshaped,
     with_norms,
 )
+from ckpt_tool.rules.workspace import Change
 from ckpt_tool.tensors.trees import stores
 
 MERGE_WITH_PEFT = "Merge it with peft's merge_and_unload(), save the model, and start from that file."

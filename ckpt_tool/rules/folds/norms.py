@@ -15,7 +15,7 @@ from ckpt_tool.core.names import join, leaf, parent
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import shape_text
 from ckpt_tool.rules import model
-from ckpt_tool.rules.step import Change, Step
+from ckpt_tool.rules.step import Step
 from ckpt_tool.rules.tensors import (
     Unfit,
     as_result,
@@ -29,6 +29,7 @@ from ckpt_tool.rules.tensors import (
     reshaped,
     with_norms,
 )
+from ckpt_tool.rules.workspace import Change
 
 _OLD_SUFFIXES = {"weight_norm": ("_v", "_g"), "spectral_norm": ("_orig", "_u", "_v")}
 _NEW_SUFFIXES = {"weight_norm": (".original1", ".original0"), "spectral_norm": (".original", ".0._u", ".0._v")}

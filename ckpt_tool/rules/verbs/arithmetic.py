@@ -9,7 +9,7 @@ from ckpt_tool.core.tensor import Operation, Tensor
 from ckpt_tool.core.toml import Table
 from ckpt_tool.core.wording import shape_text
 from ckpt_tool.rules import fields, model
-from ckpt_tool.rules.step import Change, Step, Verb, moved
+from ckpt_tool.rules.step import Step, Verb, moved
 from ckpt_tool.rules.tensors import (
     Unfit,
     as_result,
@@ -22,6 +22,7 @@ from ckpt_tool.rules.tensors import (
     require_whole_bytes,
     reshaped,
 )
+from ckpt_tool.rules.workspace import Change
 from ckpt_tool.tensors.ggml import dequantized
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.toml import Table
 from ckpt_tool.rules import fields, model
-from ckpt_tool.rules.step import Change, Step, Verb
+from ckpt_tool.rules.step import Step, Verb
+from ckpt_tool.rules.workspace import Change
 
 _KINDS = ("weight_norm", "spectral_norm", "lora")
 _WORDS = {"weight_norm": "weight norm", "spectral_norm": "spectral norm", "lora": "LoRA adapter"}

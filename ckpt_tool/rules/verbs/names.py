@@ -8,7 +8,8 @@ from ckpt_tool.core.names import is_index
 from ckpt_tool.core.toml import Table
 from ckpt_tool.core.wording import some
 from ckpt_tool.rules import fields, model
-from ckpt_tool.rules.step import Change, Step, Verb, moved
+from ckpt_tool.rules.step import Step, Verb, moved
+from ckpt_tool.rules.workspace import Change
 
 
 def _read_rename(table: Table) -> model.Rule:

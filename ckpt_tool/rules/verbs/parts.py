@@ -10,8 +10,9 @@ from ckpt_tool.core.tensor import Concat, Fill, Slice, Tensor
 from ckpt_tool.core.toml import Table
 from ckpt_tool.core.wording import shape_text, some
 from ckpt_tool.rules import fields, model
-from ckpt_tool.rules.step import Change, Step, Verb
+from ckpt_tool.rules.step import Step, Verb
 from ckpt_tool.rules.tensors import Unfit, derived, existing_axis, known_dims, reshaped, resized
+from ckpt_tool.rules.workspace import Change
 
 
 def _read_split(table: Table) -> model.Rule:

@@ -9,7 +9,7 @@ from ckpt_tool.core.pattern import Match, Pattern
 from ckpt_tool.core.tensor import Concat, Fill, Mean, Reorder, Tensor
 from ckpt_tool.core.toml import Table
 from ckpt_tool.rules import fields, model
-from ckpt_tool.rules.step import Change, Step, Verb, moved
+from ckpt_tool.rules.step import Step, Verb, moved
 from ckpt_tool.rules.tensors import (
     Unfit,
     derived,
@@ -21,6 +21,7 @@ from ckpt_tool.rules.tensors import (
     reshaped,
     resized,
 )
+from ckpt_tool.rules.workspace import Change
 
 _MOST_HEAD_SIZE = 2**16
 

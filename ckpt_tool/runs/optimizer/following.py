@@ -14,7 +14,8 @@ from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.tensor import Cast, Data, Elementwise, Fill, Tensor
 from ckpt_tool.core.wording import some
-from ckpt_tool.rules.apply import Applied, Origin, apply_rules
+from ckpt_tool.rules.applied import Applied, Origin
+from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import Cast as CastRule
 from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.rules.tensors import cast_tensor, permuted

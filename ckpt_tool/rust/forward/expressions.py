@@ -22,6 +22,7 @@ from ckpt_tool.rust.forward.walker import Frame, handles
 from ckpt_tool.rust.index.items import Constant, External, Function, Item, TypeDef, VariantOf
 from ckpt_tool.rust.index.names import resolve
 from ckpt_tool.rust.index.types import Type
+from ckpt_tool.rust.interpreter.numbers import COMPARISONS
 from ckpt_tool.rust.syntax import Node, segments
 
 _LONGEST_RANGE = 1024
@@ -34,12 +35,7 @@ _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "*": operator.mul,
     "/": operator.floordiv,
     "%": operator.mod,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+    **COMPARISONS,
 }
 
 

@@ -18,7 +18,8 @@ from ckpt_tool.rust.interpreter.library.registry import run_constant, run_functi
 from ckpt_tool.rust.interpreter.members import is_inherent, members_of
 from ckpt_tool.rust.interpreter.patterns import iterator_taken_by
 from ckpt_tool.rust.interpreter.places import locate
-from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Record, Ref, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Record, Ref, Unknown, Value
 from ckpt_tool.rust.syntax import Node, Segment, segments, type_arguments
 
 _PATHS = ("identifier", "self", "scoped_identifier", "generic_function")

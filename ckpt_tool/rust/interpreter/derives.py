@@ -11,6 +11,7 @@ from ckpt_tool.rust.interpreter.members import is_inherent, members_of
 from ckpt_tool.rust.interpreter.numbers import cast
 from ckpt_tool.rust.interpreter.parts import repeated
 from ckpt_tool.rust.interpreter.text import PATH, STRING, retyped
+from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import (
     MAP_TYPES,
     NONE,
@@ -26,7 +27,6 @@ from ckpt_tool.rust.interpreter.values import (
     Value,
     float_literal,
     some,
-    type_of,
 )
 from ckpt_tool.rust.syntax import Node, origin_of, parse_expression
 

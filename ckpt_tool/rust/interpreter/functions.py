@@ -11,7 +11,8 @@ from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.frame import Frame, is_module
 from ckpt_tool.rust.interpreter.machine import Leave
 from ckpt_tool.rust.interpreter.patterns import match
-from ckpt_tool.rust.interpreter.values import Float, Items, Record, Ref, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Float, Items, Record, Ref, Unknown, Value
 from ckpt_tool.rust.syntax import Node
 
 CALL_DEPTH = 64

@@ -9,6 +9,7 @@ from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.joining import length_of
 from ckpt_tool.rust.interpreter.numbers import USIZE
 from ckpt_tool.rust.interpreter.parts import LONGEST_LIST
+from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import (
     Cycle,
     Items,
@@ -23,7 +24,6 @@ from ckpt_tool.rust.interpreter.values import (
     first_unknown,
     is_success,
     pair,
-    type_of,
 )
 from ckpt_tool.rust.syntax import Node
 

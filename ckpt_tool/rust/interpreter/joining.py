@@ -7,6 +7,7 @@ from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, merged
 from ckpt_tool.rust.interpreter.text import common_end
+from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import (
     Cell,
     Closure,
@@ -25,7 +26,6 @@ from ckpt_tool.rust.interpreter.values import (
     Text,
     Unknown,
     Value,
-    type_of,
     variants_of,
 )
 

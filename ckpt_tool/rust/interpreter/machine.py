@@ -13,7 +13,8 @@ from ckpt_tool.rust.index.types import TypeReader
 from ckpt_tool.rust.interpreter.inputs import FileRead
 from ckpt_tool.rust.interpreter.joining import Joiner, refs_in
 from ckpt_tool.rust.interpreter.parts import part_of, with_part
-from ckpt_tool.rust.interpreter.values import UNIT, Cell, Record, Ref, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import UNIT, Cell, Record, Ref, Unknown, Value
 
 _ROUNDS_BEFORE_FORGETTING = 3
 _GONE = Unknown(UnknownReason("a variable is used after its function has returned"))

@@ -12,6 +12,7 @@ from ckpt_tool.rust.interpreter.coercion import integer
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.shapes import broadcast
 from ckpt_tool.rust.interpreter.text import concatenated, pieces_of
+from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import (
     Float,
     Items,
@@ -25,7 +26,6 @@ from ckpt_tool.rust.interpreter.values import (
     Value,
     first_unknown,
     to_f32,
-    type_of,
 )
 from ckpt_tool.rust.syntax import Node
 from ckpt_tool.serde.types import Int

@@ -6,7 +6,8 @@ from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates
 from ckpt_tool.rust.interpreter.numbers import arithmetic
 from ckpt_tool.rust.interpreter.parts import part_of
-from ckpt_tool.rust.interpreter.values import UNIT, Cell, Items, Record, Ref, StringIndex, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import UNIT, Cell, Items, Record, Ref, StringIndex, Unknown, Value
 from ckpt_tool.rust.syntax import Node
 
 

@@ -23,7 +23,8 @@ from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.paths import with_extension
 from ckpt_tool.rust.interpreter.machine import Leave, OutOfSteps
 from ckpt_tool.rust.interpreter.text import STRING, spelling
-from ckpt_tool.rust.interpreter.values import Closure, FileContent, Items, Many, Record, Symbol, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Closure, FileContent, Items, Many, Record, Symbol, Value
 from ckpt_tool.rust.loads.by_hand import BY_HAND
 from ckpt_tool.rust.loads.files import LoadedFile
 from ckpt_tool.rust.loads.recorders import IMPORTERS, IN_MEMORY, RECORD, TAKE_BYTES, recorder_of

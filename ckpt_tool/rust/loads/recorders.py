@@ -5,7 +5,8 @@ from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import UNKNOWN, constant, function, method
 from ckpt_tool.rust.interpreter.text import PATH
-from ckpt_tool.rust.interpreter.values import Record, Unknown, Value, ok, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Record, Unknown, Value, ok
 from ckpt_tool.rust.loads.stores import changed, library_object, opener, unless_it_fails, with_remap
 
 RECORD = "a recorder's record"

@@ -6,7 +6,8 @@ from ckpt_tool.rust.interpreter.iteration import iterate
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, ANY_OWNER, STRUCT_LITERAL, constant, function, method
 from ckpt_tool.rust.interpreter.text import PATH, STRING
-from ckpt_tool.rust.interpreter.values import Items, OneOf, Record, Symbol, Unknown, Value, err, ok, pair, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Items, OneOf, Record, Symbol, Unknown, Value, err, ok, pair
 
 STORES = ("BurnpackStore", "SafetensorsStore", "PytorchStore")
 MODULE_RECORD = "ModuleRecord"

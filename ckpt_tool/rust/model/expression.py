@@ -10,7 +10,8 @@ from ckpt_tool.rust.index.names import resolve
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.frame import Frame, is_module
 from ckpt_tool.rust.interpreter.session import Session
-from ckpt_tool.rust.interpreter.values import Items, Record, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Items, Record, Unknown, Value
 from ckpt_tool.rust.model.constructors import unwrapped
 from ckpt_tool.rust.model.roots import qualified
 from ckpt_tool.rust.model.saved import Saved

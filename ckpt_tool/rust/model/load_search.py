@@ -13,7 +13,8 @@ from ckpt_tool.burn.stores.load import Load, Reader, UnknownOption, plain_load
 from ckpt_tool.core.schema import Hole, ReasonKind, UnknownReason, may_hold_tensors
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.session import STEPS, Session
-from ckpt_tool.rust.interpreter.values import Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Unknown, Value
 from ckpt_tool.rust.loads.by_hand import format_read_by, hand_written_loaders
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
 from ckpt_tool.rust.loads.describing import READERS

@@ -11,7 +11,8 @@ from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.inputs import FileRead
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.machine import Machine
-from ckpt_tool.rust.interpreter.values import Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Unknown, Value
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
 from ckpt_tool.rust.loads.describing import describe
 from ckpt_tool.rust.loads.files import LoadedFile

@@ -19,7 +19,8 @@ from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.items import Field, TypeDef
 from ckpt_tool.rust.index.types import ANY, Type, TypeReader, merged
 from ckpt_tool.rust.interpreter.parts import opened
-from ckpt_tool.rust.interpreter.values import Float, Items, Many, OneOf, Record, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Float, Items, Many, OneOf, Record, Unknown, Value
 
 _LONGEST_LIST = 2_000_000
 _LISTS = ("Vec", "[]", "()")

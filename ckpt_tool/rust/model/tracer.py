@@ -9,7 +9,8 @@ from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.inputs import FileRead
 from ckpt_tool.rust.interpreter.library.call import Call
-from ckpt_tool.rust.interpreter.values import OneOf, Record, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import OneOf, Record, Value
 from ckpt_tool.rust.loads.by_hand import with_built_shapes
 from ckpt_tool.rust.loads.mentions import names_in
 from ckpt_tool.rust.model.candidates import is_blank

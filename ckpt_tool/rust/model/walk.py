@@ -20,7 +20,8 @@ from ckpt_tool.rust.index.types import ANY, Type, merged
 from ckpt_tool.rust.interpreter.library.adapters import REPARAMETERIZED
 from ckpt_tool.rust.interpreter.parts import opened
 from ckpt_tool.rust.interpreter.session import Session
-from ckpt_tool.rust.interpreter.values import Float, Items, Many, OneOf, Record, Symbol, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Float, Items, Many, OneOf, Record, Symbol, Unknown, Value
 from ckpt_tool.rust.model.facts import module_facts
 from ckpt_tool.rust.model.leaves import leaf_schema
 from ckpt_tool.rust.model.settings import settings_of

@@ -8,7 +8,7 @@ from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.finding import Code, Finding, Level, Listing, finding
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.core.wording import plural, some
-from ckpt_tool.rules.apply import Applied, Origin
+from ckpt_tool.rules.applied import Applied, Origin
 from ckpt_tool.rules.folds.norms import as_plain_weights
 from ckpt_tool.suggest.match.conventions import Side, is_oblong, is_square, lay_out
 from ckpt_tool.suggest.match.recurrent import is_stacked_gates

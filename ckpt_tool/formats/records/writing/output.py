@@ -13,7 +13,8 @@ from ckpt_tool.formats.records import reader
 from ckpt_tool.formats.records.writing.nodes import Bulk, Part
 from ckpt_tool.formats.records.writing.renaming import path_of
 from ckpt_tool.storage.stores import InMemory
-from ckpt_tool.tensors.stream import Progress, about, blocks, read_span
+from ckpt_tool.tensors.spans import read_span
+from ckpt_tool.tensors.stream import Progress, about, blocks
 
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 """As Burn's: no name and no time, so that the same input gives the same bytes."""

@@ -11,6 +11,7 @@ from ckpt_tool.rust.interpreter.joining import length_of
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import ANY_OWNER, constant, function, method
 from ckpt_tool.rust.interpreter.machine import Leave
+from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import (
     NONE,
     UNIT,
@@ -25,7 +26,6 @@ from ckpt_tool.rust.interpreter.values import (
     err,
     ok,
     some,
-    type_of,
 )
 from ckpt_tool.serde.types import Int
 

@@ -9,7 +9,8 @@ from ckpt_tool.rust.interpreter.joining import length_of, samples_of
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import ANY_NAME, constant, derives, function, method
 from ckpt_tool.rust.interpreter.shapes import Shape, replaced, shape_of_data, sizes_in, total
-from ckpt_tool.rust.interpreter.values import Closure, Items, Many, Range, Symbol, Tensor, Unknown, Value, type_of
+from ckpt_tool.rust.interpreter.value_types import type_of
+from ckpt_tool.rust.interpreter.values import Closure, Items, Many, Range, Symbol, Tensor, Unknown, Value
 from ckpt_tool.rust.syntax import descendants
 
 _NAME_KINDS = ("identifier", "field_identifier", "type_identifier")

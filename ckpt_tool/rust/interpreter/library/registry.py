@@ -23,6 +23,7 @@ from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame
 from ckpt_tool.rust.interpreter.library.call import Call, MissingArgument
+from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import (
     Cycle,
     FileContent,
@@ -36,7 +37,6 @@ from ckpt_tool.rust.interpreter.values import (
     Unknown,
     Untyped,
     Value,
-    type_of,
 )
 from ckpt_tool.rust.syntax import Node
 
