@@ -124,3 +124,5 @@ class Checkpoint(NamedTuple):
     """The program's own `burn.stores.load.Load` that takes the checkpoint which the model was bound to."""
     other_loads: tuple[Any, ...] = ()
     """If none takes it: the program's loads into this model, which all open other formats."""
+    further_loads: tuple[tuple[Place, ...], ...] = ()
+    """The program's other loads of that same file, in groups of which it makes one each."""

@@ -59,6 +59,8 @@ def _verdict(result: Diff) -> str:
     against = f" against {location_text(result.target)}" if result.target else ""
     if not result.ok:
         return f"{source} fails{against}{how}: {failing_codes(result)}"
+    if result.is_default_load and result.want and result.want.other_loads:
+        return f"{source} passes{against}{how}, but the program has no load for {result.format} files"
     return f"{source} passes{against or ' on its own'}{how}{_detail(result)}"
 
 

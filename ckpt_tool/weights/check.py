@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.files.records import with_features
@@ -9,7 +10,8 @@ from ckpt_tool.burn.loaders import loader_of
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.crate_release import Caveat
 from ckpt_tool.core.errors import MisfitError, VerdictError
-from ckpt_tool.core.finding import Conversion, Finding, has_errors
+from ckpt_tool.core.finding import Code, Conversion, Finding, has_errors
+from ckpt_tool.core.grading import failures, lowered
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.registry import format_named
 from ckpt_tool.weights.findings.file import WayOut, file_findings
@@ -19,7 +21,7 @@ from ckpt_tool.weights.inputs import Inputs, open_inputs
 from ckpt_tool.weights.judging import judge_load
 from ckpt_tool.weights.options import RULE_FLAGS, as_flags
 from ckpt_tool.weights.release import in_any_release
-from ckpt_tool.weights.request import Request, Weights
+from ckpt_tool.weights.request import Crate, Request, Weights
 from ckpt_tool.weights.results import Diff
 
 DataCheck = Callable[[Checkpoint, Checkpoint | None], tuple[list[Finding], list[str]]]
@@ -31,11 +33,9 @@ _NO_WAY_OUT = WayOut("")
 def check_weights(source: Weights, request: Request, check_data: DataCheck | None = None) -> Diff:
     """`--allow` and `--strict` are left to the caller, since ckpt.toml has exceptions of its own."""
     try:
-        inputs = open_inputs(source, request)
+        inputs, result = _judge_every_load(source, request)
     except MisfitError as error:
         return Diff(source=source.location, target=request.target_location, findings=error.findings)
-    result = _judge_fit(inputs)
-    result.findings[:0] = [*_refused_configs(inputs), *_unreadable(result, inputs)]
     if request.verdict.values:
         result.findings += _scan(inputs)
     if check_data:
@@ -43,6 +43,40 @@ def check_weights(source: Weights, request: Request, check_data: DataCheck | Non
         result.findings += findings
         result.notes += notes
     return result
+
+
+class _Judged(NamedTuple):
+    inputs: Inputs
+    result: Diff
+
+
+def _judge_every_load(source: Weights, request: Request) -> _Judged:
+    """Where several loads of the program take the file, the verdict is that of the one that fares worst."""
+    first = worst = _judge(source, request)
+    target, crate = first.inputs.target, request.against
+    if target is None or not isinstance(crate, Crate):
+        return first
+    for alternatives in target.further_loads:
+        requests = [request._replace(against=crate._replace(loaded_at=place)) for place in alternatives]
+        best = min((_judge(source, one) for one in requests), key=_badness)
+        worst = max(worst, best, key=_badness)
+    if worst is not first and first.result.loaded_at:
+        worst.result.notes.append(f"The program also loads this file at {first.result.loaded_at}. It must fit both.")
+    return worst
+
+
+def _judge(source: Weights, request: Request) -> _Judged:
+    inputs = open_inputs(source, request)
+    result = _judge_fit(inputs)
+    result.findings[:0] = [*_refused_configs(inputs), *_unreadable(result, inputs)]
+    return _Judged(inputs, result)
+
+
+def _badness(judged: _Judged) -> tuple[bool, ...]:
+    """What `--allow` lets pass counts for least, so that it hides no other load's failure."""
+    findings = lowered(judged.result.findings, judged.inputs.request.verdict.allow)
+    errors = {found.code for found in failures(findings)}
+    return bool(errors - {Code.UNCHECKED}), bool(errors), bool(failures(findings, strict=True)), bool(findings)
 
 
 def _judge_fit(inputs: Inputs) -> Diff:

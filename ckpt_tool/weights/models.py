@@ -87,6 +87,7 @@ def _as_checkpoint(crate: Crate, model: Model, fitter: Fitter | None, needs_sett
         release=model.session.project.release,
         load=model.load and with_usable_regexes(model.load),
         other_loads=model.other_loads,
+        further_loads=model.further_loads,
         has_rotate_half=any(function.name == "rotate_half" for function in functions),
     )
     bound = bound._replace(forward=LazyForwards(partial(_forwards, model, bound)))

@@ -20,6 +20,7 @@ from ckpt_tool.rust.model.building import Builder, Built, notes_on_values
 from ckpt_tool.rust.model.files_read import notes_on_files, refusals_in
 from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
 from ckpt_tool.rust.model.request import GOOD_FIT, Request, Weights
+from ckpt_tool.rust.model.same_file import Alternatives
 from ckpt_tool.rust.model.selection import Selector
 from ckpt_tool.rust.model.solving import Solution, solve
 from ckpt_tool.rust.model.walk import schema_of_type
@@ -59,6 +60,8 @@ class Model(NamedTuple):
     """The program's load that takes the checkpoint."""
     other_loads: tuple[Load, ...]
     """If none opens its format: those that the model has."""
+    further_loads: tuple[Alternatives, ...]
+    """The program's other loads that take the checkpoint."""
     solution: Solution | None
     """The model with its open numbers as the checkpoint has them."""
     alternatives: list[Alternative]
@@ -119,6 +122,7 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
             sets_dtype=setter is not None,
             load=candidate.load if weights else None,
             other_loads=selector.other_loads(built) if weights else (),
+            further_loads=selector.further_loads(built),
             solution=solution,
             alternatives=[] if weights or is_settled(candidate.schema) else _alternatives(builder, [built]),
             outline=partial(_outline, session, built, request.location),

@@ -17,6 +17,7 @@ from ckpt_tool.rust.model.callers import is_program
 from ckpt_tool.rust.model.candidates import Candidate
 from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
 from ckpt_tool.rust.model.request import FAIR_FIT, GOOD_FIT, best_of
+from ckpt_tool.rust.model.same_file import Alternatives, further_loads
 from ckpt_tool.rust.model.usage import is_used
 from ckpt_tool.rust.model.walk import schema_of_type
 
@@ -72,6 +73,12 @@ class Selector:
         if weights is None or any(load.opens(weights.format) for load in loads):
             return ()
         return tuple(loads)
+
+    def further_loads(self, built: Built) -> tuple[Alternatives, ...]:
+        """The other loads that take the checkpoint. With --module or --init, only those into that module count."""
+        if self._weights is None:
+            return ()
+        return further_loads(built.candidate, self._loads_into(self._wanted.root), self._weights.loaded_path)
 
     def _loads_into(self, named: TypeDef | None) -> list[Candidate]:
         loads = self.search.loads
