@@ -9,7 +9,7 @@ from ckpt_tool.render.diff import draw_differences, draw_notes_and_fix
 from ckpt_tool.render.folding import Row, fold
 from ckpt_tool.render.page import Page
 from ckpt_tool.render.verdict import draw_refusal, draw_verdict, how_it_loads, sentence, what_is_wrong
-from ckpt_tool.rules.apply import Applied
+from ckpt_tool.rules.applied import Applied
 from ckpt_tool.weights.results import Diff, Fix, Remap
 
 

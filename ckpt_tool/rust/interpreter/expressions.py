@@ -183,7 +183,7 @@ def _struct(frame: Frame, node: Node, expected: Type) -> Value:
     if of.head == "Shape" and "dims" in fields:
         return fields["dims"]
     if variant not in frame.types.variants(of):
-        given = [Record(of, variant, fields)]
+        given: list[Value] = [Record(of, variant, fields)]
         if (known := run_function(Call(frame, node, STRUCT_LITERAL, given, expected, (), owner=of))) is not None:
             return known
         unknown = frame.unknown(node["name"], "is a type whose source was not found")
