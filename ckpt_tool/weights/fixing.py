@@ -43,7 +43,7 @@ def add_fix(result: Diff, inputs: Inputs) -> None:
 
 def _propose(source: Checkpoint, target: Checkpoint, inputs: Inputs) -> tuple[Proposal, Inputs]:
     """The proposal, and the inputs that its commands are written for."""
-    if source.convention == "burn" and target.convention != "burn":
+    if source.convention != "pytorch" and target.convention != "burn":
         from ckpt_tool.weights.way_back import is_way_back, way_back
 
         if is_way_back(source, target, inputs):

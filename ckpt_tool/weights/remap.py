@@ -99,10 +99,19 @@ def plan(inputs: Inputs, out: str, output: Format) -> Remap:
         from ckpt_tool.weights.findings.dropped import dropped_notes
 
         result.notes += dropped_notes(inputs.original, inputs.applied)
-    findings = [*findings, *_unreadable(inputs, out, output, load), *left_behind(inputs, output.name)]
+    if not _is_for_pytorch(inputs, output):
+        findings = [*findings, *_unreadable(inputs, out, output, load), *left_behind(inputs, output.name)]
     others = [found for found in findings if found not in failed_rules]
     result.findings = [*failed_rules, *lowered(others, verdict.allow)]
     return result
+
+
+def _is_for_pytorch(inputs: Inputs, output: Format) -> bool:
+    """Then it is no matter what Burn can open, or that parameter ids are lost."""
+    goes_back = inputs.source.convention == "pytorch" and inputs.original.convention != "pytorch"
+    is_export = inputs.destination is not None and inputs.destination.options.to is not None
+    is_for_a_crate = isinstance(inputs.request.against, Crate) and not is_export
+    return goes_back and output.name == "safetensors" and not is_for_a_crate
 
 
 def _unreadable(inputs: Inputs, out: str, output: Format, load: Load) -> list[Finding]:
@@ -118,7 +127,7 @@ def _unreadable(inputs: Inputs, out: str, output: Format, load: Load) -> list[Fi
 
 def _carry_out(result: Remap, inputs: Inputs, output: Format, destination: Destination) -> None:
     checkpoint = inputs.source._replace(convention=_convention(inputs, result))
-    if checkpoint.convention == "pytorch" and output.name == "safetensors":  # so their loss is not worth a note
+    if _is_for_pytorch(inputs, output):
         tensors = {name: tensor._replace(param_id=None) for name, tensor in checkpoint.tensors.items()}
         checkpoint = checkpoint._replace(tensors=tensors)
     layout = output.writer.lay_out(checkpoint, write_request(inputs, output.name))

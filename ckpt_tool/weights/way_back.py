@@ -21,6 +21,7 @@ def way_back(source: Checkpoint, target: Checkpoint, inputs: Inputs) -> tuple[Pr
     """The rules, and the inputs for their commands: with `--with TARGET`, if only TARGET has its buffers or heads."""
     request = inputs.request
     inputs = inputs._replace(target=target._replace(convention="pytorch"))
+    source = source._replace(convention="burn")
     beside = config_beside(target)
     is_download = is_remote(source.location) or is_remote(target.location)
     may_read = source.has_data and target.has_data and (request.verdict.values or not is_download)

@@ -64,6 +64,8 @@ def make(file):
 
 def output(model, weights, inputs):
     state = load_file(weights)
+    if "embed_out.weight" in state and hasattr(model, "lm_head"):  # transformers 5 saves GPT-NeoX's under its old name
+        state["lm_head.weight"] = state.pop("embed_out.weight")
     # As transformers does when it saves and loads, a tied weight goes under one name.
     names_by_parameter = {}
     for name, parameter in model.named_parameters(remove_duplicate=False):

@@ -6,7 +6,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 import ckpt_tool
-from tests.kit import FIXTURES, NET, codes, read_bpk, report, run, write_bpk
+from tests.kit import FIXTURES, MODELS, NET, codes, read_bpk, report, run, write_bpk
 from tests.parity.exports import LAYERS, back_by_types, llama_back_by_types, to_burn
 from tests.parity.families import CRATE, RECORDED, port_unedited
 
@@ -150,6 +150,14 @@ def test_lora_factors_stop_it(tmp_path):
     net = Net(tmp_path, fc=("Linear", "dense(d)"))
     net.arrays |= {"fc.weight.lora.a": np.ones((2, 1), "f4"), "fc.weight.lora.b": np.ones((1, 12), "f4")}
     assert "Merge the adapters" in net.export("--allow", "unused-tensor", exits=1)
+
+
+@pytest.mark.parametrize(
+    ("module", "cause"), [("Quantized", "quantized"), ("Adapted", "LoRA"), ("Recurrent", "needs a forget gate")]
+)
+def test_burns_own_files_with_no_counterpart(module, cause, tmp_path):
+    flags = ["--against", MODELS, "--module", module, "--to", "pytorch", "-o", tmp_path / "out.safetensors"]
+    assert cause in run("remap", FIXTURES / f"burn/0.22/{module.lower()}.bpk", *flags, exits=1).said
 
 
 def test_an_ignored_tensor_is_not_passed_off_as_pytorchs(tmp_path):

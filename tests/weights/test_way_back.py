@@ -61,6 +61,22 @@ def test_every_layer_of_torch_nn_comes_back_exactly(flags, tmp_path):
     assert_same(back_by_diff(to_burn(original, LAYERS / "layers.rs", tmp_path), original, *flags), original)
 
 
+def test_a_burn_file_that_does_not_say_so(tmp_path):
+    weights, original = ported("llama", "Llama", tmp_path)
+    save_file(read_bpk(weights)[1], tmp_path / "unmarked.safetensors")
+    assert_same(back_by_diff(tmp_path / "unmarked.safetensors", original), original)
+
+
+def test_the_report_does_not_say_that_burn_loads_it(tmp_path):
+    weights, original = ported("gptj", "GptJ", tmp_path)
+    saved_rules(weights, original)
+    said = run(
+        "remap", weights, "-r", tmp_path / "saved.toml", "--against", original, "-o", tmp_path / "o.safetensors"
+    ).said
+    assert "PyTorch file's names and shapes" in said
+    assert "Burn" not in said
+
+
 def test_both_rules_files_serve_for_a_second_trip(tmp_path):
     weights, original = ported("llama", "Llama", tmp_path)
     run("remap", back_by_diff(weights, original), "-r", tmp_path / "port.toml", "-o", tmp_path / "again.bpk")

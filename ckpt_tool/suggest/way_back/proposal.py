@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ckpt_tool.compare.tensors import compare
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.names import leaf
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.rules import model
 from ckpt_tool.rules.applied import Applied, Origin
@@ -49,10 +50,14 @@ class WayBack(NamedTuple):
 
 
 def leads_to_pytorch(source: Checkpoint, target: Checkpoint) -> bool:
-    """Whether SOURCE is Burn's, and TARGET is PyTorch's by its own word or by its tensors."""
-    if source.convention != "burn" or target.convention == "burn" or target.format in ("rust", "gguf"):
+    """Whether SOURCE is Burn's and TARGET is PyTorch's, each by its own word or by its tensors."""
+    if target.format in ("rust", "gguf"):
         return False
-    return target.convention == "pytorch" or lay_out(_side(target), _side(source), {}).found.convention == "pytorch"
+    # GPT-2's weights lie as Burn's do, so a file that does not say must have Burn's names as well.
+    if source.convention is None and not any(leaf(name) == "gamma" for name in source.tensors):
+        return False
+    of_target, of_source, _ = lay_out(_side(target), _side(source), {})
+    return (of_source.convention, of_target.convention) == ("burn", "pytorch")
 
 
 def propose_way_back(files: Files) -> WayBack:
@@ -154,8 +159,12 @@ def _suggestions(
         if origin is None or not origin.sources or not origin.rules:
             continue
         confidences = {of_port[source].confidence for source in origin.sources if source in of_port}
-        confidence = min(confidences, key=["ambiguous", "likely", "proven"].index, default="likely")
-        yield name, _suggestion(origin)._replace(confidence=confidence)
+        suggestion = _suggestion(origin)
+        if "ambiguous" in confidences:
+            suggestion = suggestion._replace(confidence="ambiguous")
+        elif confidences == {"proven"}:
+            suggestion = suggestion._replace(confidence="proven")
+        yield name, suggestion
 
 
 def _suggestion(origin: Origin) -> Suggestion:
