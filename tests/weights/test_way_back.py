@@ -153,6 +153,20 @@ def test_a_square_weight_beside_a_column_layout(is_related, tmp_path):
         assert "undecided = true" in saved_rules(weights, original)[0]
 
 
+@pytest.mark.parametrize("classes", [2, 9])
+def test_a_head_with_new_classes_is_written_in_pytorchs_layout(classes, tmp_path):
+    body = {"conv.weight": noise(5, 3, 2), "conv.bias": noise(5)}
+    original = tmp_path / "torch.safetensors"
+    save_file(body | {"head.weight": noise(7, 5), "head.bias": noise(7)}, original, {"format": "pt"})
+    head = {"head.weight": noise(5, classes), "head.bias": noise(classes)}
+    weights = write_bpk(tmp_path / "model.bpk", body | head)
+    assert "--ignore it" in saved_rules(weights, original)[1]
+    rules, out = tmp_path / "saved.toml", tmp_path / "out.safetensors"
+    rules.write_text(rules.read_text().replace("undecided = true", ""))
+    run("remap", weights, "-r", rules, "--against", original, "--ignore", "head", "-o", out)
+    np.testing.assert_array_equal(load_file(out)["head.weight"], head["head.weight"].T)
+
+
 def test_weights_in_parts_get_no_rules(tmp_path):
     original = tmp_path / "torch.safetensors"
     save_file({"conv.weight_g": noise(3, 1, 1), "conv.weight_v": noise(3, 2, 4)}, original, {"format": "pt"})

@@ -22,11 +22,12 @@ from ckpt_tool.suggest.suggestions import Suggestion
 from ckpt_tool.suggest.way_back import norm_order
 from ckpt_tool.suggest.way_back.inverse import DECIDED_COMMENTS, inverse_rules, lossy_drop
 from ckpt_tool.suggest.way_back.likeness import nearest_choice, queries_agree
-from ckpt_tool.suggest.way_back.restoring import judge_drop, restoring_rules
+from ckpt_tool.suggest.way_back.restoring import judge_drop, resized_transposes, restoring_rules
 from ckpt_tool.suggest.way_back.squares import square_corrections
 
 _COMMENT_WIDTH = 76
 _NO_RULES = "No set of rules was found that leads back to the PyTorch file."
+_RESIZED = "If a layer has a new size on purpose, --ignore it in `remap`, and give the PyTorch model that size."
 _IN_PARTS = (
     "The PyTorch file stores weights in parts (scales, weight norm or an adapter), and no rule takes a weight apart. "
     "Compare with a file of plain weights, saved after merging or removing those in PyTorch."
@@ -76,14 +77,17 @@ def propose_way_back(files: Files) -> WayBack:
     rules = [*square_corrections(rules, _side(burn), _side(pytorch), may_read=files.may_read), *rules]
     compared = {name: tensor for name, tensor in pytorch.tensors.items() if name not in files.ignore}
     wanted = pytorch._replace(tensors=compared)
+    rules += resized_transposes(applied.checkpoint.tensors, pytorch)
     rules += restoring_rules(applied.checkpoint.tensors, wanted, files.config, may_read=files.may_read)
-    rule_set = model.RuleSet(tuple(map(_wrapped, rules)), None if port.after.mismatched else "pytorch")
+    rule_set = model.RuleSet(tuple(map(_wrapped, rules)), "pytorch")
     applied = try_rules(rule_set, burn)
     if applied is None:
         return _without_rules(files, _NO_RULES)
     result = burn._replace(tensors=applied.checkpoint.tensors)
     after = compare(result, pytorch, files.ignore)
     notes = tuple(dict.fromkeys(rule.comment for rule in rules if rule.undecided and rule.comment))
+    if after.mismatched:
+        notes += (_RESIZED,)
     suggestions = dict(_suggestions(applied, wanted, port.suggestions))
     return WayBack(Proposal(suggestions, rule_set, result, after, notes), _spare(port, after.missing))
 

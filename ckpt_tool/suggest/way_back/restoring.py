@@ -1,4 +1,4 @@
-"""What only one of the two files has: tied copies, biases of zeros and counters."""
+"""What only one of the two files has: tied copies, biases of zeros, counters and a resized layer's outputs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,6 +10,7 @@ from ckpt_tool.core.tensor import Fill, Slice, Tensor
 from ckpt_tool.rules import model
 from ckpt_tool.rules.tensors import permuted
 from ckpt_tool.suggest.hub.config import HubConfig
+from ckpt_tool.suggest.plan.patterns import select
 from ckpt_tool.suggest.way_back.likeness import distance
 from ckpt_tool.tensors.stream import blocks
 
@@ -35,6 +36,18 @@ def judge_drop(rule: model.Drop, tensors: Mapping[str, Tensor], ties: Mapping[st
 
 def _are_one_weight(a: Tensor, b: Tensor) -> bool:
     return not distance(a, b) or (len(a.shape) == 2 and not distance(permuted(a, 1, 0), b))
+
+
+def resized_transposes(result: Mapping[str, Tensor], pytorch: Checkpoint) -> Iterator[model.Rule]:
+    """A layer that was given another number of outputs fits nothing, but still needs PyTorch's layout."""
+    names = set()
+    for name, tensor in result.items():
+        wanted = pytorch.tensors[name].shape if name in pytorch.tensors else ()
+        is_matrix = len(tensor.shape) == len(wanted) == 2
+        if is_matrix and tensor.shape[0] == wanted[1] != tensor.shape[1]:
+            names.add(name)
+    if names:
+        yield model.Transpose(select(names, result), comment="PyTorch has the outputs first, whatever their number.")
 
 
 def restoring_rules(
