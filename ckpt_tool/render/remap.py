@@ -52,6 +52,8 @@ def fits_text(fit: Diff | None, findings: list[Finding]) -> str:
         return ""
     if fit.comparison and fit.comparison.skipped:
         return f" It matches the model, with {plural(len(fit.comparison.skipped), 'tensor')} skipped."
+    if fit.want and fit.want.convention == "pytorch":
+        return " It has the PyTorch file's names and shapes."
     if fit.want and fit.want.refusals:
         return " It matches the model, but the program cannot read its config: `ckpt check` says why."
     if fit.want and fit.want.other_loads and fit.is_default_load:
