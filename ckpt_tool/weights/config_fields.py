@@ -1,20 +1,26 @@
 """The fields of a config in `--trained-with` that no comparison has reached, so that none passes for unchanged."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from ckpt_tool.burn.configs.choosing import choose
 from ckpt_tool.burn.configs.settings import is_for_training
+from ckpt_tool.burn.configs.upgrade import upgrade
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.names import is_index, join, leaf
+from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
 from ckpt_tool.rust.configs import config_types
 from ckpt_tool.serde.document import Document
-from ckpt_tool.serde.types import Struct
+from ckpt_tool.serde.types import Enum, Struct
 from ckpt_tool.storage.config_files import open_document
 from ckpt_tool.suggest.hub.config import HubConfig
 from ckpt_tool.suggest.hub.settings import keys_of
+from ckpt_tool.weights.options import VerdictOptions
+from ckpt_tool.weights.release import release_for
 from ckpt_tool.weights.request import Crate
 
 _BOOKKEEPING = re.compile(
@@ -34,10 +40,12 @@ class ConfigFields:
     """A config of training, beside the crate that may or may not read each of its fields."""
 
     def __init__(self, location: str, crate: Crate) -> None:
+        of_crate = config_types(crate.location, crate.options.features, crate.burn)
         self._document = open_document(location)
         self._today = open_document(crate.options.config) if crate.options.config else None
-        types = config_types(crate.location, crate.options.features, crate.burn).types
-        structs = (described for described in types if isinstance(described, Struct))
+        burn = crate.burn or release_for(VerdictOptions(), of_crate.release).burn
+        self._upgraded = _in_todays_spelling(self._document, of_crate.types, burn)
+        structs = (described for described in of_crate.types if isinstance(described, Struct))
         self._declared = {field.key for struct in structs for field in struct.fields}
 
     def as_hub_config(self) -> HubConfig:
@@ -54,6 +62,7 @@ class ConfigFields:
         """
         today = dict(_fields(self._today)) if self._today else {}
         sizes, settings = _sizes(trained), _setting_values(trained)
+        upgraded = dict(_fields(self._upgraded))
         at_risk, unknown = [], []
         for path, value in _fields(self._document):
             key = leaf(path)
@@ -65,7 +74,7 @@ class ConfigFields:
                 continue
             elif path not in today:
                 unknown.append(path)
-            elif today[path] != value:
+            elif today[path] not in (value, upgraded.get(path)):
                 at_risk.append(path)
         notes = [f"Not compared, since no layer has them as settings: {some(unknown, _MOST_NAMES)}."] if unknown else []
         return [self._warning(at_risk)] if at_risk else [], notes
@@ -79,6 +88,14 @@ class ConfigFields:
     def _may_be_ignored(self, key: str, value: Any) -> bool:
         """A crate may declare `hidden_act: String` and never look at it."""
         return key not in self._declared or (isinstance(value, str) and value.islower())
+
+
+def _in_todays_spelling(document: Document, types: Sequence[Struct | Enum], burn: BurnVersion) -> Document:
+    """An older Burn wrote some values otherwise, such as a padding, and that is no change."""
+    try:
+        return upgrade(document, choose(document.value, types, burn), burn).document
+    except CkptError:  # it is none of the crate's types
+        return document
 
 
 def _fields(document: Document) -> Iterator[tuple[str, Any]]:

@@ -87,12 +87,14 @@ def _type_of_whole(session: Session, document: Document, type_name: str | None) 
 
 
 def _read(session: Session, document: Document, of: Type) -> _Part:
-    from ckpt_tool.burn.configs.upgrade import as_meant
+    from ckpt_tool.burn.configs.upgrade import as_meant, upgrade
 
     describe = Describer(session).describe
     meant = as_meant(document, describe(of))
     value = session.run(lambda frame: Reader(frame, meant, describe).read(meant.node, of))
-    return _Part(document.section, value, refusals_of(document, describe(of), session.project.burn))
+    # The program is not seen to load this file, so it may be of any age. Only what no upgrade mends is refused.
+    upgraded = upgrade(document, describe(of), session.project.burn).document
+    return _Part(document.section, value, refusals_of(upgraded, describe(of), session.project.burn))
 
 
 def _by_type(parts: list[_Part]) -> dict[TypeDef, list[tuple[str, Record]]]:
