@@ -10,7 +10,7 @@ from ckpt_tool.core.checkpoint import ModuleFacts
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.finding import Place
 from ckpt_tool.suggest.propose import propose
-from tests.kit import FIXTURES, read_bpk, run, write_manifest
+from tests.kit import FIXTURES, read_bpk, report, run, write_manifest
 from tests.suggest.sketches import Sketch, hub, model, rules, torch
 
 
@@ -80,7 +80,7 @@ def test_a_lost_bias_points_at_the_call_that_removes_it(tmp_path, build):
         "use burn::{nn::*, prelude::*};\n#[derive(Module, Debug)] pub struct Net<B: Backend> { fc: Linear<B> }\n"
         f"impl<B: Backend> Net<B> {{ pub fn new(device: &B::Device) -> Self {{ Self {{ fc: {build} }} }} }}"
     )
-    assert "model.rs:4) has none" in run("diff", source, tmp_path / "model.rs", exits=1).said
+    assert "model.rs:4) has none" in " ".join(report("diff", source, tmp_path / "model.rs", exits=1)["notes"])
 
 
 def test_a_module_that_may_hold_the_scales_of_quantized_weights_is_not_dropped():
