@@ -2,9 +2,10 @@
 
 import pytest
 
+from ckpt_tool.rust.model.survey import Survey
 from tests.kit import report, run
-from tests.rust.crates import write
-from tests.rust.test_loads import FC, PROJ, checked, in_a_folder, program, save, with_store  # noqa: F401
+from tests.rust.crates import cargo, write
+from tests.rust.test_loads import FC, NET, PROJ, checked, in_a_folder, program, save, with_store  # noqa: F401
 
 LOAD = 'Net::new(8, &d).load_file("m")'
 FROM_PYTORCH = ".with_from_adapter(PyTorchToBurnAdapter)"
@@ -66,6 +67,16 @@ def test_a_program_that_reads_data_and_touches_no_parameter_has_no_load():
     assert "src/main.rs" in said and "data.rs" not in said
 
 
+def test_data_that_is_read_first_neither_is_a_load_nor_hides_one():
+    read = 'safetensors::SafeTensors::deserialize(&std::fs::read("{}.safetensors").unwrap());'
+    library = f"{NET}pub fn by_hand(net: &mut Net) {{ {read.format('weights')} net.fc.weight = todo!(); }}"
+    library += "pub fn load(path: &str, d: &Device) -> Net { Net::new(8, d).load_file(path) }"
+    main = f'fn main() {{ {read.format("inputs")} app::load("m", &Device::default()); }}'
+    write(".", {"Cargo.toml": cargo(name="app"), "src/lib.rs": library, "src/main.rs": main})
+    said = run("check", exits=1).said
+    assert "m.bpk" in said and "weights.safetensors" in said and "inputs" not in said
+
+
 def test_an_absent_embedded_file_is_named_from_the_project():
     program('Net::new(8, &d).load_from(&mut BurnpackStore::from_static(include_bytes!("../m.bpk")));')
     assert "this loads m.bpk, which is not there" in str(report("check", exits=1)["findings"])
@@ -86,6 +97,21 @@ def test_the_switches_of_an_unknown_config_are_no_presets():
     """
     program("", model=model)
     assert report("inspect", ".")["tensors"]["table.weight"]["shape"] == [3, 3]
+
+
+def test_the_callers_of_a_loader_that_takes_its_sizes_from_the_file_are_not_run(monkeypatch):
+    model = """#[derive(Module, Debug)] pub struct Net { w: Param<Tensor<2>> }
+    fn read(d: &Device) -> Net {
+        let file = safetensors::SafeTensors::deserialize(&[]).unwrap();
+        Net { w: Param::from_tensor(Tensor::from_data(file.tensor("w"), d)) }
+    }"""
+    program("read(&d);", model=model)
+    ran, run_function = [], Survey._run
+    monkeypatch.setattr(
+        Survey, "_run", lambda self, function: ran.append(function.name) or run_function(self, function)
+    )
+    assert report("inspect", ".")["tensors"]["w"]["shape"] == [None, None]
+    assert ran == ["read"]
 
 
 def test_squeeze_without_an_axis_drops_every_axis_of_size_one():

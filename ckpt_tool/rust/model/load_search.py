@@ -108,10 +108,10 @@ class LoadSearch:
 
     def _run(self, function: Function, steps: int) -> None:
         self._loaders_known_to[function] = set(self._loaders)
-        tracer = LoadTracer(self._loaders)
+        tracer = LoadTracer(self._loaders, self._by_hand)
         tracer.run(self._session, function, steps)
         if _stopped_short(function, tracer):
-            tracer = LoadTracer(self._loaders, is_patient=True)
+            tracer = LoadTracer(self._loaders, self._by_hand, is_patient=True)
             tracer.run(self._session, function, steps)
         self._steps_to_build = max(self._steps_to_build, tracer.steps_to_build)
         if tracer.loads:
@@ -134,7 +134,7 @@ class LoadSearch:
         if key not in self._reruns:
             if self._steps_left <= 0:
                 raise TooManyChoices
-            self._reruns[key] = LoadTracer(self._loaders, decisions)
+            self._reruns[key] = LoadTracer(self._loaders, self._by_hand, decisions)
             self._reruns[key].run(self._session, function, STEPS)
         tracer = self._reruns[key]
         loads = [seen for seen in tracer.loads if seen.node is node and seen.load and self._is_wanted(seen)]

@@ -42,11 +42,16 @@ class SeenLoad(NamedTuple):
 
 class LoadTracer(ProgramWatcher):
     def __init__(
-        self, loaders: Collection[Function], decisions: tuple[Decision, ...] = (), is_patient: bool = False
+        self,
+        loaders: Collection[Function],
+        by_hand: Collection[Function],
+        decisions: tuple[Decision, ...] = (),
+        is_patient: bool = False,
     ) -> None:
-        """`loaders` are the functions that are known to reach a loading call. A patient run takes all its steps."""
+        """`loaders` are known to reach a loading call. `by_hand` read weights. A patient run takes all its steps."""
         super().__init__(decisions)
         self._loaders = loaders
+        self._by_hand = by_hand
         self._is_patient = is_patient
         self._machine: Machine | None = None
         self.loads: list[SeenLoad] = []
@@ -102,6 +107,8 @@ class LoadTracer(ProgramWatcher):
             return
         load, file = described or (None, LoadedFile(None, call.frame.doubt(source, call.node)))
         calls, reads = tuple(call.frame.run.calls), call.frame.machine.reads
+        if load and load.reader is Reader.BY_HAND and not any(function in self._by_hand for function in calls):
+            return  # it reads data
         is_in_branch = bool(call.frame.machine.open_forks or self.decisions)
         self.loads.append(SeenLoad(call.node, call.name, model, load, file, calls, reads, is_in_branch))
         self._allow(call.frame, _STEPS_AFTER_A_LOAD)

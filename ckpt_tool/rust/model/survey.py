@@ -6,6 +6,7 @@ on, until it reaches the code that gives the values.
 
 from functools import cached_property, partial
 
+from ckpt_tool.core.schema import doubts
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.session import STEPS, Session
@@ -29,7 +30,7 @@ from ckpt_tool.rust.model.saved import Saved
 from ckpt_tool.rust.model.sites import Sites
 from ckpt_tool.rust.model.tracer import ConstructionTracer, Instance, ModelSearch
 from ckpt_tool.rust.model.watching import Decision
-from ckpt_tool.rust.syntax import Node
+from ckpt_tool.rust.syntax import Node, descendants
 
 _CALLER_LEVELS = 6
 _STEPS_FOR_A_CALLER = 20_000
@@ -46,8 +47,9 @@ class Survey:
         self._main_constructors = usual or self._constructors
         """The others get less time: loaders take long, and tell nothing, since their sizes come from a file."""
         builders = set(returning(session, root))
-        is_loaded_by_hand = bool(hand_written_loaders(self._functions))
-        self._search = ModelSearch(root, contents(session, root), saved, builders, is_loaded_by_hand)
+        readers = hand_written_loaders(self._functions)
+        self._places_in_readers = {node.place for reader in readers for node in descendants(reader.node)}
+        self._search = ModelSearch(root, contents(session, root), saved, builders, bool(readers))
         self._found: dict[Function, list[Candidate]] = {}
         self._steps_to_build = 0
         self.failure: Unknown | None = None
@@ -129,9 +131,16 @@ class Survey:
             if not built:
                 continue
             self._search.callers.add(function)
+            if all(map(self._is_sized_by_its_weights, built)):
+                continue
             if function in self._search.builders or not all(candidate.is_complete for candidate in built):
                 unfinished.append(function)
         return unfinished
+
+    def _is_sized_by_its_weights(self, candidate: Candidate) -> bool:
+        """A loader that takes every size from the file is slow to run, and no caller can tell more."""
+        places = {reason.place for reason in doubts(candidate.schema)}
+        return bool(places) and candidate.is_vague and places <= self._places_in_readers
 
     def _run(self, function: Function) -> list[Candidate]:
         session = self._session
