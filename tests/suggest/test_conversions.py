@@ -36,6 +36,21 @@ def test_rotary_order_is_decided_only_when_both_sides_are_known():
     assert rotary() == [(8, None, True)]
 
 
+def test_an_attention_of_the_models_own_may_be_rotary_whatever_it_is_called():
+    modules = {"attn": "MultiHeadAttention"}
+    assert rotary(modules=modules) == []
+    assert rotary(modules=modules, facts={"attn": ModuleFacts(is_custom=True)}) == [(8, None, True)]
+
+
+def test_a_vision_towers_positions_say_nothing_of_the_language_model():
+    old, new = torch(), model()
+    for sketch in (old, new):
+        sketch.linear("text.q_proj text.k_proj vision.q_proj vision.k_proj")
+        sketch.embedding("text.embed", 50).embedding("vision.position_embedding", 9)
+    (rule,) = rules(propose(old.done(), new.done()), "rotary")
+    assert rule.undecided and all(pattern.text.startswith("text.") for pattern in rule.patterns)
+
+
 def test_nothing_is_reordered_without_halves():
     assert rotary(hub("cohere"), **BURNS_ROPE) == []
     assert rotary(hub("falcon", alibi=True)) == []
@@ -210,6 +225,13 @@ def test_a_size_that_was_taken_from_the_file_decides_no_pair():
     assert not hedged(propose(old, new.done()))
     assumed = Unchecked("mlp.down.weight", "a size is not known", assumed=True)
     assert hedged(propose(old, new.done(unchecked=(assumed,)))) == {"mlp.down"}
+
+
+@pytest.mark.parametrize(("settings", "guessed"), [({}, {"b.norm_1", "b.norm_2"}), ({"norm_first": False}, set())])
+def test_norms_are_undecided_where_the_source_leaves_norm_first_open(settings, guessed):
+    old = torch().attention("b.self_attn").linear("b.linear1", 8, 16).linear("b.linear2", 16, 8).norm("b.norm1 b.norm2")
+    new = model().encoder_layers("b").done(settings={"b": settings})._replace(format="rust")
+    assert hedged(propose(old.done(), new)) == guessed
 
 
 def test_a_widened_model_is_not_grown():

@@ -8,13 +8,13 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.checkpoint import Checkpoint, ModuleFacts
 from ckpt_tool.core.names import leaf
 from ckpt_tool.suggest.evidence import Evidence
-from ckpt_tool.suggest.hub.config import HubConfig
+from ckpt_tool.suggest.hub.config import MODALITIES, HubConfig
 from ckpt_tool.suggest.hub.families import RotaryStyle
 from ckpt_tool.suggest.hub.settings import model_counts
-from ckpt_tool.suggest.names.segments import segment
+from ckpt_tool.suggest.names.segments import ideas_of, path_of, segment
 
 _TRANSFORMERS_NAMES = frozenset({"q_proj", "qkv_proj", "query_key_value", "Wqkv"})
 _METAS_NAME = "wq"
@@ -154,7 +154,8 @@ class RotaryOrder:
             return False  # another tower than the one that the model's rotary layer is for
         if self._model_turns or self._has_buffers:
             return True
-        return config is None and self._has_usual_name(query) and self._lacks_positions
+        is_in_a_tower = bool(ideas_of(path_of(self._evidence.stored_name(query))) & MODALITIES)
+        return config is None and self._has_usual_name(query) and self._lacks_positions and not is_in_a_tower
 
     def _known_head_size(self, config: HubConfig | None, widths: Sequence[int]) -> int | None:
         sizes = [config.head_size] if config and config.head_size else []
@@ -178,12 +179,13 @@ class RotaryOrder:
 
 def burn_rotary_layers(model: Checkpoint) -> dict[str, int | None]:
     """The paths of Burn's own RotaryEncoding layers, with how many channels each turns, if that is known."""
-    layers = {}
-    for path, type_name in model.modules.items():
-        facts = model.facts.get(path)
-        if type_name == "RotaryEncoding" and not (facts and facts.is_custom):
-            layers[path] = facts.rotary_width if facts else None
-    return layers
+    return {path: facts.rotary_width for path, facts in _burns_layers(model, "RotaryEncoding").items()}
+
+
+def _burns_layers(model: Checkpoint, type_name: str) -> dict[str, ModuleFacts]:
+    """By path. A model may have a type of its own with the same name."""
+    named = {path: model.facts.get(path, ModuleFacts()) for path, name in model.modules.items() if name == type_name}
+    return {path: facts for path, facts in named.items() if not facts.is_custom}
 
 
 def _has_own_rotary(model: Checkpoint) -> bool:
@@ -194,8 +196,11 @@ def _has_own_rotary(model: Checkpoint) -> bool:
 
 def _lacks_positions(source: Checkpoint, target: Checkpoint) -> bool:
     """A model may keep its rotary layer outside its modules. Tokens with no table of positions give it away."""
-    if {"PositionalEncoding", "MultiHeadAttention"}.intersection(target.modules.values()):
+    if _burns_layers(target, "PositionalEncoding") or _burns_layers(target, "MultiHeadAttention"):
         return False
     steps = {step for name in source.tensors for step in name.split(".")}
+    if towers := {step for step in steps if segment(step).ideas & MODALITIES}:  # they have positions of their own
+        paths = (name.split(".") for name in source.tensors)
+        steps = {step for path in paths if towers.isdisjoint(path) for step in path}
     ideas = {idea for step in steps for idea in segment(step).ideas}
     return "embedding" in ideas and not ideas & {"position", "relative"}

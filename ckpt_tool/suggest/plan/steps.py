@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from ckpt_tool.core.names import leaf
+from ckpt_tool.core.names import leaf, parent
 from ckpt_tool.core.tensor import shapes_agree
+from ckpt_tool.suggest.match.conventions import Side
+from ckpt_tool.suggest.match.norm_first import DECODER_NORMS_BY_USE, burn_transformer_layers, norm_first_at
 from ckpt_tool.suggest.match.pairing import Pair, Pairing
 from ckpt_tool.suggest.match.units import Kind, Piece, Unit
 from ckpt_tool.suggest.names.similarity import end_alike
@@ -37,6 +39,7 @@ def make_plan(pairing: Pairing) -> Plan:
         tie_weights(plan, pairing)
     doubt_unknown_sizes(plan, pairing)
     doubt_assumed_sizes(plan, pairing)
+    _doubt_norm_order(plan, pairing)
     add_conversions(plan, pairing)
     # A namesake that does not fit stays too: it is a mismatch to be told of, not a leftover to be dropped.
     staying = plan.used_sources().union(name for name in namesakes if name not in plan.steps)
@@ -109,6 +112,18 @@ def _is_another_kind_of_layer(source: Unit, target: Unit) -> bool:
 
 def _names(units: Sequence[Unit], slot: str, but: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(unit.names[slot] for unit in units if unit.names.get(slot, but) != but))
+
+
+def _doubt_norm_order(plan: Plan, pairing: Pairing) -> None:
+    """A file or a manifest may just not record `norm_first`. Source that leaves it open may well set it."""
+    model = pairing.task.target
+    if None not in pairing.norm_first or model.format != "rust":
+        return
+    layers = burn_transformer_layers(Side(model, pairing.targets))
+    for name in plan.steps:
+        layer, norm = parent(parent(name)), leaf(parent(name))
+        if layer in layers and norm in DECODER_NORMS_BY_USE and norm_first_at(model, layer) is None:
+            plan.doubts.setdefault(name, Ambiguity("it is right only without norm_first, which is not known"))
 
 
 def _keep_whole_joins(plan: Plan) -> None:
