@@ -3,6 +3,7 @@
 import pytest
 
 from ckpt_tool.rust.model.survey import Survey
+from ckpt_tool.rust.opening import open_session
 from tests.kit import report, run
 from tests.rust.crates import cargo, write
 from tests.rust.test_loads import FC, NET, PROJ, checked, in_a_folder, program, save, with_store  # noqa: F401
@@ -112,6 +113,28 @@ def test_the_callers_of_a_loader_that_takes_its_sizes_from_the_file_are_not_run(
     )
     assert report("inspect", ".")["tensors"]["w"]["shape"] == [None, None]
     assert ran == ["read"]
+
+
+def test_a_load_in_a_loop_does_not_crowd_out_the_next():
+    program('let mut net = Net::new(8, &d); for _ in 0..70 { net = net.load_file("m"); } net.load_file("last");')
+    assert "last.bpk" in run("check", exits=1).said
+
+
+TRAINING = "let mut x = 0; for _ in 0..4000 { for _ in 0..4000 { x += 1; } } " * 20
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        f"{LOAD}; if false {{ {LOAD}; }}\nlet y = 1;\n{TRAINING}",
+        'let mut net = Net::new(8, &d); loop { net = net.load_file("m"); for _ in 0..500 { other::step(); } }',
+    ],
+    ids=["a load that was passed by", "a load in an endless loop"],
+)
+def test_the_search_does_not_sit_through_a_programs_main_loop(main):
+    program(main)
+    assert list(report("inspect", ".")["tensors"]) == list(FC)
+    assert open_session(".").steps_taken < 40_000
 
 
 def test_squeeze_without_an_axis_drops_every_axis_of_size_one():

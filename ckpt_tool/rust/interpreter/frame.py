@@ -63,6 +63,9 @@ class Watcher:
     def sees(self, frame: "Frame", value: Value, node: Node) -> None:
         """Told of each module that is built, returned, loaded or saved."""
 
+    def sees_loop(self, frame: "Frame", loop: Node) -> None:
+        """Told of each loop as it starts."""
+
     def sees_result(self, frame: "Frame", arguments: list[Value], result: Value) -> None:
         """Told of each call that is followed, since it may make one module from another."""
 

@@ -38,7 +38,7 @@ class LoopBudget:
 
     def __init__(self, frame: Frame, node: Node) -> None:
         self._frame, self._node = frame, node
-        self._modules, self._steps = frame.machine.modules_built, frame.machine.steps_left
+        self._modules, self._steps = frame.machine.modules_built, frame.machine.budget
         self._rounds = 0
 
     def spent(self) -> UnknownReason | None:
@@ -46,8 +46,8 @@ class LoopBudget:
         machine = self._frame.machine
         self._rounds += 1
         if machine.modules_built != self._modules:
-            self._modules, self._steps = machine.modules_built, machine.steps_left
-        if self._rounds <= LONGEST_LIST and self._steps - machine.steps_left < _STEPS_WITHOUT_A_LAYER:
+            self._modules, self._steps = machine.modules_built, machine.budget
+        if self._rounds <= LONGEST_LIST and self._steps - machine.budget < _STEPS_WITHOUT_A_LAYER:
             return None
         limit = f"{LONGEST_LIST:,} rounds" if self._rounds > LONGEST_LIST else f"{_STEPS_WITHOUT_A_LAYER:,} steps"
         return self._frame.unknown(self._node, f"runs too long to follow: over {limit}").doubt

@@ -37,6 +37,7 @@ def _variable_of(place: Node) -> str:
 def _for(frame: Frame, node: Node, expected: Type) -> Value:
     items = iterate(frame, node, frame.evaluate(node["value"], iterator_taken_by(node["pattern"])))
     continues = _leaves(node, "continue")
+    frame.run.watcher.sees_loop(frame, node)
     _forget_what_rounds_change(frame, node)
 
     def once(item: Value) -> Value:
@@ -56,6 +57,7 @@ def _for(frame: Frame, node: Node, expected: Type) -> Value:
 def _while(frame: Frame, node: Node, expected: Type) -> Value:
     machine, condition = frame.machine, node.get("condition")
     breaks, continues = _leaves(node, "break"), _leaves(node, "continue")
+    frame.run.watcher.sees_loop(frame, node)
     _forget_what_rounds_change(frame, node)
 
     def finish() -> Value:

@@ -67,6 +67,11 @@ class Machine:
         """How many unknown conditions the running code depends on."""
         return self.open_forks + len(self.exits)
 
+    @property
+    def budget(self) -> int:
+        """The steps that are left, with those that are held back."""
+        return self.steps_left + self.steps_held_back
+
     def spend(self, steps: int) -> None:
         """Charge for work that takes longer than evaluating one node."""
         self.steps_left -= steps
@@ -75,7 +80,7 @@ class Machine:
 
     def hold_back(self, leaving: int | None) -> None:
         """Allow only this many more steps for now; with None, all that are left."""
-        total = self.steps_left + self.steps_held_back
+        total = self.budget
         self.steps_left = total if leaving is None else min(self.steps_left, leaving)
         self.steps_held_back = total - self.steps_left
 

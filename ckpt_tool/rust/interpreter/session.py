@@ -56,7 +56,7 @@ class Session:
         except Malformed:
             return Unknown(UnknownReason("the code is not valid Rust"))
         finally:
-            self.steps_taken += steps - machine.steps_left - machine.steps_held_back
+            self.steps_taken += steps - machine.budget
 
     def _length(self, node: Node, scope: Scope, generics: Generics) -> int | None:
         value = self.run(lambda frame: Frame(frame.run, scope, generics).plain(node), steps=_STEPS_FOR_A_LENGTH)

@@ -246,7 +246,21 @@ def _stopped_short(function: Function, tracer: LoadTracer) -> bool:
     """Whether the run was out of steps before one of the function's own loading calls."""
     if not tracer.ran_out_of_steps:
         return False
-    return not _loading_calls(function) <= {seen.node for seen in tracer.loads}
+    missed = _loading_calls(function) - {seen.node for seen in tracer.loads}
+    return bool(missed and missed - _left_behind(function, tracer.last_loop))
+
+
+def _left_behind(function: Function, loop: Node | None) -> set[Node]:
+    """The code that a run had done with when it got to this loop. A closure may still be called."""
+    body = function.node["body"]
+    if loop is None or loop.origin.file != body.origin.file:
+        return set()
+    if loop.line > body.line + body.text.count("\n"):  # it is in a macro's definition
+        return set()
+    begun = [statement for statement in body.children if statement.line < loop.line]
+    done = {node for statement in begun[:-1] for node in descendants(statement)}
+    closures = [node for node in done if node.kind == "closure_expression"]
+    return done.difference(*map(descendants, closures))
 
 
 def _counts(seen: SeenLoad, candidate: Candidate) -> bool:

@@ -55,6 +55,8 @@ class LoadTracer(ProgramWatcher):
         self._is_patient = is_patient
         self._machine: Machine | None = None
         self.loads: list[SeenLoad] = []
+        self.last_loop: Node | None = None
+        """The latest loop of the watched function itself."""
         self.steps_to_build = 0
         """The most that one module took."""
         self._steps_before_building = 0
@@ -110,8 +112,15 @@ class LoadTracer(ProgramWatcher):
         if load and load.reader is Reader.BY_HAND and not any(function in self._by_hand for function in calls):
             return  # it reads data
         is_in_branch = bool(call.frame.machine.open_forks or self.decisions)
-        self.loads.append(SeenLoad(call.node, call.name, model, load, file, calls, reads, is_in_branch))
+        seen = SeenLoad(call.node, call.name, model, load, file, calls, reads, is_in_branch)
+        if seen in self.loads:  # in an earlier round of a loop
+            return
+        self.loads.append(seen)
         self._allow(call.frame, _STEPS_AFTER_A_LOAD)
+
+    def sees_loop(self, frame: Frame, loop: Node) -> None:
+        if len(frame.run.calls) == 1:
+            self.last_loop = loop
 
     def sees_result(self, frame: Frame, arguments: list[Value], result: Value) -> None:
         super().sees_result(frame, arguments, result)

@@ -51,6 +51,7 @@ class Survey:
         self._places_in_readers = {node.place for reader in readers for node in descendants(reader.node)}
         self._search = ModelSearch(root, contents(session, root), saved, builders, bool(readers))
         self._found: dict[Function, list[Candidate]] = {}
+        self._reruns: dict[tuple[object, ...], ConstructionTracer] = {}
         self._steps_to_build = 0
         self.failure: Unknown | None = None
         """Why the first constructor that gave nothing did so."""
@@ -159,8 +160,11 @@ class Survey:
         return [self._candidate(function, tracer, instance) for instance in tracer.instances.values()]
 
     def _rerun(self, function: Function, node: Node, decisions: tuple[Decision, ...]) -> list[Candidate]:
-        tracer = ConstructionTracer(self._search, decisions)
-        tracer.run(self._session, function, STEPS)
+        key = function, decisions, self._session.inputs.defaults_taken
+        if key not in self._reruns:
+            self._reruns[key] = ConstructionTracer(self._search, decisions)
+            self._reruns[key].run(self._session, function, STEPS)
+        tracer = self._reruns[key]
         instances = [instance for instance in tracer.instances.values() if instance.node is node]
         return [self._candidate(function, tracer, instance) for instance in instances]
 
