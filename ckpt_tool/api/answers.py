@@ -7,6 +7,7 @@ _LISTS_OF_OBJECTS = {
     "mismatched",
     "unchecked",
     "unreadable",
+    "unreadable_by_import",
     "results",
     "models",
     "epochs",

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any, NoReturn, TypeVar
 
+from ckpt_tool.burn import releases
 from ckpt_tool.core import limits
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility, Scalar, Unchecked
 from ckpt_tool.core.dtype import BY_BOOL_STORE, BY_LABEL, DType, parse_dtype
@@ -21,7 +22,8 @@ T = TypeVar("T")
 
 _KEYS = {
     *("ckpt", "type", "format", "role", "writer", "convention", "order", "metadata", "scalars", "tensors"),
-    *("settings", "modules", "variants", "forward", "unchecked", "unreadable", "notes", "findings"),
+    *("settings", "modules", "variants", "forward", "unchecked", "unreadable", "unreadable_by_import"),
+    *("notes", "findings"),
 }
 _TENSOR_KEYS = {"shape", "dtype", "kind", "bool_store", "scheme", "layer", "param_id", "stats", "hash"}
 _BY_KIND = {None: DType.ANY, "float": DType.ANY_FLOAT, "int": DType.ANY_INT, "bool": DType.BOOL, "complex": DType.C64}
@@ -30,6 +32,8 @@ _JSON_TYPES: dict[type, str] = {dict: "an object", list: "a list", str: "a strin
 
 def to_json(checkpoint: Checkpoint) -> dict[str, Any]:
     """The manifest of a checkpoint or a model."""
+    of_import = [found for found in checkpoint.incompatibilities if _concerns_burn_import(found, checkpoint)]
+    others = [found for found in checkpoint.incompatibilities if found not in of_import]
     content: dict[str, Any] = {
         "format": checkpoint.format,
         "role": checkpoint.role,
@@ -41,13 +45,20 @@ def to_json(checkpoint: Checkpoint) -> dict[str, Any]:
         "tensors": {name: _tensor_json(tensor) for name, tensor in checkpoint.tensors.items()},
         "settings": {path: dict(settings) for path, settings in checkpoint.settings.items()},
         "unchecked": [unchecked_json(part) for part in checkpoint.unchecked],
-        "unreadable": [_incompatibility_json(found) for found in checkpoint.incompatibilities],
+        "unreadable": [_incompatibility_json(found) for found in others],
     }
+    if of_import:
+        content["unreadable_by_import"] = [_incompatibility_json(found) for found in of_import]
     if checkpoint.modules:
         content |= {"modules": dict(checkpoint.modules), "variants": sorted(checkpoint.variants)}
     if checkpoint.forward:
         content["forward"] = manifest_forward.to_json(checkpoint.forward)
     return content
+
+
+def _concerns_burn_import(found: Incompatibility, checkpoint: Checkpoint) -> bool:
+    """Its PyTorch recorder refuses much, which must not look like a fault to a reader who uses a store."""
+    return checkpoint.format == "pytorch" and found.before == releases.STORES.since
 
 
 def unchecked_json(part: Unchecked) -> dict[str, Any]:
@@ -106,7 +117,9 @@ def read(content: dict[str, Any], file: str, text: str) -> Checkpoint:
         order=top.choice("order", ("declaration", "file")) or "file",
         metadata=top.map_of("metadata", str),
         scalars={name: _scalar(top, name, value) for name, value in (top.get("scalars", dict) or {}).items()},
-        incompatibilities=tuple(map(_incompatibility, top.children("unreadable"))),
+        incompatibilities=tuple(
+            map(_incompatibility, [*top.children("unreadable"), *top.children("unreadable_by_import")])
+        ),
         modules=top.map_of("modules", str),
         variants=frozenset(top.list_of("variants", str)),
         settings=top.map_of("settings", dict),

@@ -50,6 +50,8 @@ def _dtype_changes(record: Checkpoint, writer: BurnVersion) -> Iterator[Incompat
     renumbered = "bincode stores a dtype as a number, and the numbers changed in Burn"
     if dtypes - _BEFORE_FLEX32:
         yield _across(releases.FLEX32_DTYPE, writer, f"{renumbered} 0.17")
+        if writer in releases.FLEX32_DTYPE:
+            return  # that shuts out 0.15 too
     # 0.16 takes an older Bool for U8, and makes bools of that again.
     if dtypes & {DType.U8, DType.QFLOAT} or (has_bools and writer in releases.U16_DTYPE):
         yield _across(releases.U16_DTYPE, writer, f"{renumbered} 0.16")

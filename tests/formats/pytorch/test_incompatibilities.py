@@ -1,9 +1,11 @@
 """What `PytorchStore` did with each file in Burn 0.19.1, 0.20.1, 0.21.0 and 0.22.1."""
 
+import json
 from pathlib import Path
 
 import pytest
 
+import ckpt_tool
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.detect import open_checkpoint
 from tests.formats.pytorch.building import read, saved, state_dict
@@ -59,3 +61,10 @@ def test_the_newest_release_gives_up_on_tens_of_thousands_of_tensors(count, too_
 )
 def test_an_obstacle_names_its_tensors_unless_it_stops_the_whole_file(file, names):
     assert [each.names for each in stopping(file, BurnVersion(0, 21))] == [names]
+
+
+def test_a_manifest_keeps_what_only_burn_import_refuses_apart(tmp_path):
+    manifest = ckpt_tool.inspect(FIXTURES / "training.ckpt").to_json()
+    assert manifest["unreadable"] == [] and manifest["unreadable_by_import"]
+    (tmp_path / "m.json").write_text(json.dumps(manifest))
+    assert [ckpt_tool.check(tmp_path / "m.json", burn=burn).ok for burn in ("0.18", "0.22")] == [False, True]
