@@ -280,3 +280,8 @@ def test_a_folder_that_appears_meanwhile_is_not_replaced_without_force(tmp_path)
         (tmp_path / "out").mkdir()
         (tmp_path / "out/a").write_text("mine")
     assert (tmp_path / "out/a").read_text() == "mine"
+
+
+def test_a_full_disk_is_not_taken_for_a_name_in_use(tmp_path):
+    with pytest.raises(CkptError, match="No space left"), new_file(str(tmp_path / "out"), force=False):
+        raise OSError(errno.ENOSPC, "No space left on device")

@@ -120,3 +120,17 @@ def test_what_a_killed_run_has_left_is_mentioned_and_kept(here, source, out):
     (here / ".ckpt-0123456789ab.tmp").mkdir()
     assert ".ckpt-0123456789ab.tmp" in run("remap", source, "-o", out).said
     assert (here / ".ckpt-0123456789ab.tmp").is_dir()
+
+
+def test_force_replaces_a_file_that_only_lies_beside_the_shards(here, sharded):
+    (here / "out.bpk").write_text("old")
+    run("remap", sharded, "-o", "out.bpk", "--force")
+    assert (here / "out.bpk").read_bytes().startswith(b"NRUB")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="an open file cannot be deleted")
+def test_a_source_that_has_gone_is_refused(here, before_output_is_named):
+    source = write_bpk(here / "net.bpk", {"w": np.ones(64, "f4")})
+    before_output_is_named(lambda: source.unlink(missing_ok=True))
+    assert "the file changed" in run("remap", "net.bpk", "-o", "out.bpk", exits=2).said
+    assert os.listdir(here) == []

@@ -107,3 +107,17 @@ def test_a_transpose_leaves_burns_own_file_marked_as_burns(here):
     (here / "r.toml").write_text('[[rule]]\ntranspose = "fc.weight"')
     run("remap", NET, "-r", "r.toml", "-o", "out.bpk")
     assert report("inspect", "out.bpk")["convention"] == "burn"
+
+
+def test_a_pytorch_file_that_a_release_cannot_open_is_an_error():
+    (found,) = findings("check", FIXTURES / "torch/views_before_zip.pth", "--burn", "0.20", exits=1)[:1]
+    assert (found["code"], found["level"]) == ("unreadable-by-burn", "error")
+
+
+@pytest.mark.parametrize(("flags", "expected"), [([], "burn"), (["--ignore", "other"], "unknown")])
+def test_a_model_vouches_for_a_port_only_if_nothing_was_ignored(here, flags, expected):
+    save_file({"fc.weight": np.ones((3, 2), "f4"), "other.weight": np.ones(2, "f4")}, "t.safetensors", {"format": "pt"})
+    write_manifest(here / "m.json", {"fc.weight": [2, 3], "other.weight": [2]}, convention="burn")
+    (here / "r.toml").write_text('[[rule]]\ntranspose = "fc.weight"')
+    run("remap", "t.safetensors", "-r", "r.toml", "--against", "m.json", *flags, "-o", "out.safetensors")
+    assert safe_open("out.safetensors", "numpy").metadata()["ckpt.convention"] == expected

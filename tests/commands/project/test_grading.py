@@ -3,6 +3,7 @@
 import pytest
 
 import ckpt_tool as ckpt
+from tests.kit import NET
 
 CHECK = '[[check]]\ncheckpoints = "released/*.json"\nagainst = "model.json"\n'
 
@@ -40,3 +41,19 @@ def test_a_difference_that_is_allowed_gets_no_fix(files):
     files({"ckpt.toml": CHECK + 'allow = ["missing-tensor", "unused-tensor"]', "released/v1.json": ["fc.weight"]})
     old = ckpt.check().results[0]
     assert old.ok and old.to_json()["commands"] == []
+
+
+def test_a_damaged_checkpoint_fails_beside_the_rules_of_the_others(files):
+    files({"ckpt.toml": CHECK + 'rename = "fc=encoder"', "released/v1.json": "", "released/v3.json": ["fc.weight"]})
+    assert [found.code for found in ckpt.check().findings] == ["corrupt-file"]
+
+
+def test_a_checkpoint_with_errors_keeps_them_all(files):
+    rename = '[[rule]]\nrename."fc" = "encoder"\n'
+    files({"ckpt.toml": CHECK + 'rules = "r.toml"', "r.toml": rename, "released/v1.json": ["fc.weight", "aux.weight"]})
+    assert [found.code for found in ckpt.check().findings] == ["unused-tensor"]
+
+
+def test_real_weights_may_be_checked_on_their_own(files):
+    files({"ckpt.toml": '[[check]]\ncheckpoints = "net.bpk"', "net.bpk": NET.read_bytes()})
+    assert ckpt.check().ok
