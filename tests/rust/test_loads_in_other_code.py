@@ -78,6 +78,14 @@ def test_data_that_is_read_first_neither_is_a_load_nor_hides_one():
     assert "m.bpk" in said and "weights.safetensors" in said and "inputs" not in said
 
 
+def test_a_look_into_the_file_does_not_hide_the_store_that_loads_it(tmp_path):
+    items = """fn peek(net: &Net) { net.fc.weight.val(); }
+    fn list() -> usize { PytorchReader::new("m.pt").unwrap().len() }
+    fn store() -> PytorchStore { PytorchStore::from_file("m.pt").with_key_remapping("^proj", "fc") }"""
+    program("let mut net = Net::new(8, &d); list(); net.load_from(&mut store());", items)
+    assert checked(save(tmp_path, "m.pt", PROJ))["applied"] == list(FC)
+
+
 def test_an_absent_embedded_file_is_named_from_the_project():
     program('Net::new(8, &d).load_from(&mut BurnpackStore::from_static(include_bytes!("../m.bpk")));')
     assert "this loads m.bpk, which is not there" in str(report("check", exits=1)["findings"])

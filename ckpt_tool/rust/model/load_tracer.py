@@ -16,11 +16,12 @@ from ckpt_tool.rust.interpreter.values import Unknown, Value
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
 from ckpt_tool.rust.loads.describing import describe
 from ckpt_tool.rust.loads.files import LoadedFile
-from ckpt_tool.rust.loads.mentions import names_in
+from ckpt_tool.rust.loads.mentions import mentions, names_in
 from ckpt_tool.rust.model.constructors import unwrapped
 from ckpt_tool.rust.model.watching import Decision, ProgramWatcher, holds_tensors, is_module_type
 from ckpt_tool.rust.syntax import Node
 
+_OPEN_A_FILE = ("load_file", "try_load_file", "load_from", "apply_to")
 _MOST_LOADS = 64
 _STEPS_BETWEEN = 20_000
 _STEPS_AFTER_A_LOAD = 6000
@@ -83,8 +84,8 @@ class LoadTracer(ProgramWatcher):
             return True
         if self.is_building(frame):
             return True
-        if self.loads and self.loads[-1].load and self.loads[-1].load.reader is Reader.BY_HAND:
-            return False  # what follows assigns the tensors, one by one
+        if self._is_assigning_by_hand([*frame.run.calls, function]):
+            return False
         if function in self._loaders:
             self._allow(frame, _STEPS_BETWEEN)
             return True
@@ -98,6 +99,13 @@ class LoadTracer(ProgramWatcher):
             return any(is_module_type(parameter.type) for parameter in changed)
         result = declared.returns.item if declared.returns.head == "Result" else declared.returns
         return bool(changed) or result not in (Type(), Type("()")) or _returns_generic(function, result)
+
+    def _is_assigning_by_hand(self, calls: list[Function]) -> bool:
+        """What follows a reader of single tensors assigns them one by one, unless Burn has a file to load as well."""
+        latest = self.loads[-1].load if self.loads else None
+        if latest is None or latest.reader is not Reader.BY_HAND:
+            return False
+        return not any(mentions(function, name) for function in calls for name in _OPEN_A_FILE)
 
     def wants_run(self, frame: Frame, closure: Node) -> bool:
         names = LOADING_METHODS | {function.name for function in self._loaders}
