@@ -128,6 +128,23 @@ def test_a_load_in_a_loop_does_not_crowd_out_the_next():
     assert "last.bpk" in run("check", exits=1).said
 
 
+def test_work_between_two_loads_of_a_helper_does_not_hide_the_second():
+    helper = """fn both<M: Module>(model: M) {
+        let model = model.load_record(ModuleRecord::load("m").unwrap());
+        let mut x = 0; for _ in 0..1500 { x += 1; }
+        model.load_record(ModuleRecord::load("last").unwrap());
+    }"""
+    program("both(Net::new(8, &d));", helper)
+    assert "last.bpk" in run("check", exits=1).said
+
+
+def test_a_load_is_still_listed_when_no_steps_are_left_to_learn_its_model(monkeypatch):
+    monkeypatch.setattr("ckpt_tool.rust.model.load_search._STEPS_FOR_CALLERS", 0)
+    helper = "fn restore<M: Module>(model: M, path: &str) { model.load_record(ModuleRecord::load(path).unwrap()); }"
+    program('restore(Net::new(8, &d), "m");', helper)
+    assert "file unknown" in run("check", exits=1).said
+
+
 TRAINING = "let mut x = 0; for _ in 0..4000 { for _ in 0..4000 { x += 1; } } " * 20
 
 

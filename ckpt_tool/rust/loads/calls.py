@@ -1,13 +1,16 @@
 """The calls that put a file's tensors into a module."""
 
+from ckpt_tool.rust.index.items import Function
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Watcher
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import UNKNOWN, derives, method
 from ckpt_tool.rust.interpreter.text import PATH
 from ckpt_tool.rust.interpreter.values import Value
+from ckpt_tool.rust.loads.mentions import method_calls
 from ckpt_tool.rust.loads.recorders import recorded
 from ckpt_tool.rust.loads.stores import MODULE_RECORD, STORES, opener, unless_it_fails
+from ckpt_tool.rust.syntax import Node
 
 LOADING_METHODS = frozenset({"load_file", "try_load_file", "load_record", "try_load_record", "load_from", "apply_to"})
 
@@ -19,6 +22,11 @@ class LoadWatcher(Watcher):
 
     def sees_load(self, call: Call, model: Value, source: Value) -> None:
         """`source` is the store or the record that the tensors come from."""
+
+
+def loading_calls(function: Function) -> set[Node]:
+    """Those that the function's own body has."""
+    return {call for name in LOADING_METHODS for call in method_calls(function, name)}
 
 
 def tell(call: Call, model: Value, source: Value) -> None:

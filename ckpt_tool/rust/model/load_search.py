@@ -16,10 +16,10 @@ from ckpt_tool.rust.interpreter.session import STEPS, Session
 from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import Unknown, Value
 from ckpt_tool.rust.loads.by_hand import format_read_by, hand_written_loaders
-from ckpt_tool.rust.loads.calls import LOADING_METHODS
+from ckpt_tool.rust.loads.calls import LOADING_METHODS, loading_calls
 from ckpt_tool.rust.loads.describing import READERS
 from ckpt_tool.rust.loads.files import LoadedFile
-from ckpt_tool.rust.loads.mentions import mentions, method_calls
+from ckpt_tool.rust.loads.mentions import mentions
 from ckpt_tool.rust.model.callers import is_dead, may_call
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
 from ckpt_tool.rust.model.choices import TooManyChoices, split
@@ -64,6 +64,7 @@ class LoadSearch:
         self._reruns: dict[tuple[object, ...], LoadTracer] = {}
         self._steps_to_build = 0
         self._last_step = 0
+        self._skipped_callers = False
         self.changed_after_loading: list[Candidate] = []
         """What the program goes on to make of a model that it has loaded, as for fine-tuning."""
         starts = [function for function in self._functions if _has_loading_call(function)]
@@ -92,6 +93,8 @@ class LoadSearch:
                 if self._steps_left > 0:
                     self._run(function, self._steps_left)
                     level.append(function)
+                else:
+                    self._skipped_callers = True
 
     def _leaves_values_to_callers(self, function: Function) -> bool:
         reasons = (reason for _, candidate in self._found[function] for reason in candidate.reasons())
@@ -181,7 +184,7 @@ class LoadSearch:
         live, dead = [], []
         for function, found in self._found.items():
             own = [(seen, candidate) for seen, candidate in found if (function, seen.node) not in superseded]
-            kept = [candidate for seen, candidate in own if _counts(seen, candidate)]
+            kept = [candidate for seen, candidate in own if _counts(seen, candidate) or self._may_count(seen)]
             if kept and is_dead(self._session, function, self._functions):
                 dead += kept
             else:
@@ -189,6 +192,12 @@ class LoadSearch:
         self._allow(_STEPS_FOR_CHOICES)
         inputs, by_path = self._session.inputs, self._wanted.paths
         return distinct([part for candidate in distinct(live or dead) for part in split(candidate, inputs, by_path)])
+
+    def _may_count(self, seen: SeenLoad) -> bool:
+        """A list of all loads keeps one whose model's type a caller might have told, had there been steps for it."""
+        is_untyped = isinstance(seen.model, Unknown) and seen.model.doubt.kind is ReasonKind.ARGUMENT
+        has_no_file = seen.load is not None and seen.file.why_unknown is not None and seen.file.by_default is None
+        return self._wanted.paths and self._skipped_callers and is_untyped and has_no_file
 
     def _unreached(self, starts: list[Function]) -> list[Candidate]:
         """A store in code that could not be followed, such as a macro's, is a load of which nothing is known."""
@@ -206,7 +215,7 @@ class LoadSearch:
 
     def _was_followed(self, function: Function) -> bool:
         """A call that no run got to may lie in a branch that the program does not take, unless steps ran out."""
-        if function in self._cut_short and not _loading_calls(function) <= self._reached:
+        if function in self._cut_short and not loading_calls(function) <= self._reached:
             return False
         return not self._reached.isdisjoint(descendants(function.node["body"]))
 
@@ -238,15 +247,11 @@ def _has_loading_call(function: Function) -> bool:
     return any(mentions(function, name) for name in LOADING_METHODS)
 
 
-def _loading_calls(function: Function) -> set[Node]:
-    return {call for name in LOADING_METHODS for call in method_calls(function, name)}
-
-
 def _stopped_short(function: Function, tracer: LoadTracer) -> bool:
     """Whether the run was out of steps before one of the function's own loading calls."""
     if not tracer.ran_out_of_steps:
         return False
-    missed = _loading_calls(function) - {seen.node for seen in tracer.loads}
+    missed = loading_calls(function) - {seen.node for seen in tracer.loads}
     return bool(missed and missed - _left_behind(function, tracer.last_loop))
 
 

@@ -13,7 +13,7 @@ from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.machine import Machine
 from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import Unknown, Value
-from ckpt_tool.rust.loads.calls import LOADING_METHODS
+from ckpt_tool.rust.loads.calls import LOADING_METHODS, loading_calls
 from ckpt_tool.rust.loads.describing import describe
 from ckpt_tool.rust.loads.files import LoadedFile
 from ckpt_tool.rust.loads.mentions import mentions, names_in
@@ -124,7 +124,8 @@ class LoadTracer(ProgramWatcher):
         if seen in self.loads:  # in an earlier round of a loop
             return
         self.loads.append(seen)
-        self._allow(call.frame, _STEPS_AFTER_A_LOAD)
+        has_more = bool(calls) and not loading_calls(calls[-1]) <= {earlier.node for earlier in self.loads}
+        self._allow(call.frame, _STEPS_BETWEEN if has_more else _STEPS_AFTER_A_LOAD)
 
     def sees_loop(self, frame: Frame, loop: Node) -> None:
         if len(frame.run.calls) == 1:
