@@ -81,6 +81,7 @@ def _tensor(name: str, header: "Header", member: "Stored") -> Tensor:
     length = math.prod(header.shape) * header.dtype.itemsize
     if header.data_start + length != member.size:
         raise corrupt(member.name, f"{name} does not have the length of its shape, {list(header.shape)}", [name])
+    member.pass_over(header.data_start)
     span = Span(member, header.data_start, length)
     if header.dtype.byteorder == ">":
         width = 4 if dtype is DType.C64 else header.dtype.itemsize

@@ -50,3 +50,12 @@ def test_bool_stores_that_differ_are_shown(tmp_path):
         (tmp_path / f"{store}.bpk").write_bytes(pack({"tensors": {"mask": entry}}, data))
     said = run("diff", tmp_path / "U32.bpk", tmp_path / "Native.bpk").said
     assert "Bool is stored as U32" in said and "as Native" in said
+
+
+def test_damage_that_only_reading_shows_fails_the_check(tmp_path):
+    np.savez(tmp_path / "a.npz", w=np.full(8000, 1.5, "f4"))
+    whole = (tmp_path / "a.npz").read_bytes()
+    (tmp_path / "a.npz").write_bytes(whole[:30_000] + b"\1" + whole[30_001:])
+    lenient = ["check", tmp_path / "a.npz", "--allow", "unreadable-by-burn"]
+    run(*lenient)
+    assert "checksum" in run(*lenient, "--values", exits=1).said

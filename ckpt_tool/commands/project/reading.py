@@ -23,7 +23,7 @@ from ckpt_tool.weights.rule_files import load_rule_sets
 
 FILE_NAME = "ckpt.toml"
 
-_NOT_OF_CHECK = ("allow", "rtol", "save_rules", "dry_run", "force", "is_gate")
+_NOT_OF_CHECK = ("allow", "rtol", "to", "save_rules", "dry_run", "force", "is_gate")
 FIELDS = {field.rstrip("_").replace("_", "-"): field for field in DEFAULTS if field not in _NOT_OF_CHECK}
 """From a key, which is a long flag of `ckpt check`, to its field."""
 _JOINERS = {"rename": "=", "regex": "=>", "ids": "=", "labels": "="}
@@ -50,7 +50,8 @@ def find_project() -> str:
     """As `nearest_project`, but there must be one."""
     if file := nearest_project():
         return file
-    hint = f"Name a checkpoint, as in `ckpt check model.bpk --against src`, or write a {FILE_NAME}:\n{_EXAMPLE}"
+    ways = "Run it in a project that uses Burn, or name a checkpoint, as in `ckpt check model.bpk --against src`."
+    hint = f"{ways} Or write a {FILE_NAME}:\n{_EXAMPLE}"
     raise CkptError(f"there is no {FILE_NAME} in this folder or above it", hint=hint)
 
 

@@ -105,7 +105,11 @@ class Stored(Part):
 
     def head(self, length: int) -> bytes:
         """Up to this many of its first bytes, without unpacking the rest."""
-        return self.read(0, min(length, self.size))
+        return self.whole.read(self._data_start(), min(length, self.size))
+
+    def pass_over(self, length: int) -> None:
+        """Count a header into the checksum, which is compared only once every byte has been read."""
+        self.read(0, length)
 
     def _data_start(self) -> int:
         if self._start is None:
@@ -168,6 +172,9 @@ class Deflated(Stored):
             return zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, length)
         except zlib.error:
             raise corrupt(self.name, f"{self.path!r} in it cannot be decompressed") from None
+
+    def pass_over(self, length: int) -> None:
+        """Inflating sums all of it."""
 
     def _inflate(self, file: IO[bytes]) -> None:
         inflater = zlib.decompressobj(-zlib.MAX_WBITS)

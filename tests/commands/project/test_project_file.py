@@ -216,3 +216,16 @@ def test_a_rules_file_is_passed_over_for_a_release_that_was_made_with_it(files):
     ckpt.remap("released/v1.bpk", "released/v2.bpk", rules=["turn.toml"])
     result = ckpt.check()
     assert (len(result.results), found(result)) == (2, [])
+
+
+def test_outside_any_project_the_error_names_both_things_that_were_looked_for():
+    Path("ckpt.toml").unlink()
+    with pytest.raises(ckpt.CkptError, match=r"no ckpt\.toml .*\nRun it in a project that uses Burn"):
+        ckpt.check()
+
+
+def test_an_exception_is_not_called_stale_while_a_file_that_might_need_it_is_damaged(files):
+    files({"ckpt.toml": CHECK + 'allow = ["unused-tensor"]'})
+    assert [code for code, *_ in found(ckpt.check())] == ["dead-rule"]
+    files({"released/v1.json": '{"ckpt": 1, "tensors": {'})
+    assert [code for code, *_ in found(ckpt.check())] == ["corrupt-file"]
