@@ -61,6 +61,11 @@ class Candidate(NamedTuple):
         return any(read.found is Found.GIVEN for read in self.reads)
 
     @property
+    def refuses_a_file_beside(self) -> bool:
+        """It was built from a file that only lies beside the checkpoint, and that its code would not accept."""
+        return any(read.refusals and read.found is Found.BESIDE_CHECKPOINT for read in self.reads)
+
+    @property
     def is_blank(self) -> bool:
         return is_blank(self.value)
 

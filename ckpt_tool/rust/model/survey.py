@@ -6,7 +6,7 @@ on, until it reaches the code that gives the values.
 
 from functools import cached_property, partial
 
-from ckpt_tool.core.schema import doubts
+from ckpt_tool.core.schema import doubts, is_settled
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.session import STEPS, Session
@@ -56,6 +56,7 @@ class Survey:
         self.failure: Unknown | None = None
         """Why the first constructor that gave nothing did so."""
         self._run_constructors_and_callers()
+        self._leave_out_code_for_other_folders()
         self._sites = Sites(session, self._search, self._found, config_types_of(session, self._main_constructors))
 
     @cached_property
@@ -72,6 +73,15 @@ class Survey:
         """Its constructors, each with the configs that the crate offers ready-made."""
         takers = [function for function in self._main_constructors if config_types_of(self._session, [function])]
         return list(presets(self._session, self._root, takers or self._constructors))
+
+    def _leave_out_code_for_other_folders(self) -> None:
+        """Code that refuses the file beside the checkpoint is not meant for it, if other code gives every size."""
+        fitting = {
+            function: [candidate for candidate in built if not candidate.refuses_a_file_beside]
+            for function, built in self._found.items()
+        }
+        if any(is_settled(candidate.schema) for built in fitting.values() for candidate in built):
+            self._found = fitting
 
     def _everything(self) -> list[Candidate]:
         return [candidate for built in self._found.values() for candidate in built]
