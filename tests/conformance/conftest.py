@@ -28,8 +28,10 @@ def burn(burn_of):
 
 
 @pytest.fixture(scope="session")
-def burn_21(burn_of):
-    return burn_of("0.21")
+def burn_21():
+    """A process of its own: 0.21 fixes a device's integer width at first use, and `burn_of` runs a wider backend."""
+    with Burn("0.21") as referee:
+        yield referee
 
 
 @pytest.fixture(scope="session")
