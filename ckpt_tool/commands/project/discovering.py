@@ -37,6 +37,7 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
         rows += _rows(crate, program_loads(request), options)
         project = open_session(crate, request.features, request.burn).project
         unread += [source for source in project.unreadable if source.is_whole_file]
+    rows = [row for row in rows if not _is_listed_by_inner_crate(row, rows)]
     if not rows and unread:
         raise unread[0].error()
     if not rows:
@@ -64,6 +65,14 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
         pin_file=os.path.normpath(os.path.join(folder, "ckpt.toml")),
         pin=_pin(folder, rows, options),
     )
+
+
+def _is_listed_by_inner_crate(row: FoundLoad, rows: list[FoundLoad]) -> bool:
+    """A library's examples may be crates themselves. They are then read twice, and know their own loads best."""
+    outer = Path(row.crate).resolve()
+    listing = [Path(other.crate).resolve() for other in rows if other.place == row.place]
+    source = Path(row.place.file).resolve()
+    return any(outer in inner.parents and inner in source.parents for inner in listing)
 
 
 def _rows(crate: str, loads: list[ProgramLoad], options: Options) -> list[FoundLoad]:

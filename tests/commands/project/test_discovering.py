@@ -86,3 +86,15 @@ def test_a_file_need_fit_only_one_branch_but_every_load_in_a_row(tmp_path, main,
     )
     save(tmp_path / "project/model.bpk")
     run("check", exits=exits)
+
+
+def test_a_load_in_an_example_that_is_a_crate_too_is_listed_once():
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["net", "net/examples/demo"]\n',
+        "net/Cargo.toml": cargo("net"),
+        "net/src/lib.rs": NET.replace("WIDTH", "3"),
+        "net/examples/demo/Cargo.toml": cargo(more='net = { path = "../.." }\n'),
+        "net/examples/demo/src/main.rs": 'fn main() { net::Net::new(&Device::default()).load_file("model"); }',
+    }
+    write(".", files)
+    assert run("check", "net", exits=1).out.count("net/examples/demo/src/main.rs") == 1
