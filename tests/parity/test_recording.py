@@ -146,22 +146,38 @@ def test_a_lock_file_is_not_left_either(crate, out):
         lock.write_text(saved)
 
 
-def test_a_project_that_cannot_be_wrapped_still_builds_and_is_left_as_it_was(tmp_path, out):
+def project_without_a_model(project, main):
     """Its `burn` is an empty crate. It has never been built, so it has no target folder and no lock file."""
-    project = tmp_path / "project"
     files = {
         "Cargo.toml": '[package]\nname = "app"\nedition = "2021"\n[dependencies]\nburn = { path = "burn" }',
-        "src/main.rs": 'fn main() { println!("ran in {}", env!("CARGO_MANIFEST_DIR")) }',
+        "src/main.rs": main,
         "burn/Cargo.toml": '[package]\nname = "burn"\nedition = "2021"',
         "burn/src/lib.rs": "",
     }
     for name, text in files.items():
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).write_text(text)
-    before = sorted(project.rglob("*"))
+    return project
+
+
+def trace_with_own_cache(project, out):
     environment = {name: value for name, value in os.environ.items() if name != "CARGO_TARGET_DIR"}
-    environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
-    done = spawn("trace", project, "-o", out, "--", "run", "--release", env=environment, text=True)
+    environment["XDG_CACHE_HOME"] = str(project.parent / "cache")
+    return spawn("trace", project, "-o", out, "--", "run", "--release", env=environment, text=True)
+
+
+def test_a_lock_file_that_is_changed_during_the_run_stays(tmp_path, out):
+    main = 'fn main() { std::fs::write("Cargo.lock", "edited").unwrap() }'
+    project = project_without_a_model(tmp_path / "project", main)
+    trace_with_own_cache(project, out)
+    assert (project / "Cargo.lock").read_text() == "edited"
+
+
+def test_a_project_that_cannot_be_wrapped_still_builds_and_is_left_as_it_was(tmp_path, out):
+    main = 'fn main() { println!("ran in {}", env!("CARGO_MANIFEST_DIR")) }'
+    project = project_without_a_model(tmp_path / "project", main)
+    before = sorted(project.rglob("*"))
+    done = trace_with_own_cache(project, out)
     assert (done.returncode, done.stdout) == (2, f"ran in {project}\n")
     assert "src/main.rs: this crate's Burn cannot be traced" in done.stderr
     assert sorted(project.rglob("*")) == before

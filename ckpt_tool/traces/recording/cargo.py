@@ -17,7 +17,7 @@ from ckpt_tool.core.wording import command
 from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.storage.system import unwinding_on_termination
 from ckpt_tool.traces.recording.builder import Bounds, TraceBuilder, may_replace
-from ckpt_tool.traces.recording.handover import MARK, RUNTIME, Plan
+from ckpt_tool.traces.recording.handover import MARK, RUNTIME, UNDER_WAY, Plan
 from ckpt_tool.traces.recording.spool import read_spool
 from ckpt_tool.traces.recording.workspace import Cargo, Workspace, lock_file_kept, open_workspace
 from ckpt_tool.traces.trace import Trace
@@ -46,7 +46,7 @@ def record_cargo(
         plan = Plan(os.path.realpath(cargo.folder), list(workspace.packages), spool)
         environment = _environment(cargo, plan, bounds) | _build_folders(workspace, arguments)
         words = cargo.command(arguments[0], *_marking_flags(workspace), *arguments[1:])
-        with lock_file_kept(workspace):
+        with lock_file_kept(workspace, Path(spool, UNDER_WAY)):
             status = _run(words, cargo.folder, environment, _STDERR if keep_stdout_clear else None)
         builder = read_spool(Path(spool))
         if not builder.calls and status == -signal.SIGINT:

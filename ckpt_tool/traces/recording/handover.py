@@ -12,6 +12,9 @@ RUNTIME = HERE / "runtime"
 VERSION_VARIABLE = "CKPT_TRACE_VERSION"
 _PLAN_VARIABLE = "CKPT_TRACE_PLAN"
 
+UNDER_WAY = "under-way"
+"""The first compilation, or else the program, makes this file in the spool. Cargo has written its lock file by then."""
+
 MARK = "codegen-units=251"
 """A setting that nobody uses, given to the user's own packages.
 

@@ -82,14 +82,26 @@ def _uses_burn(package: Table) -> bool:
 
 
 @contextmanager
-def lock_file_kept(workspace: Workspace) -> Iterator[None]:
-    """Put Cargo.lock back as it was, or take it away again, if cargo writes one."""
+def lock_file_kept(workspace: Workspace, under_way: Path) -> Iterator[None]:
+    """Put Cargo.lock back as it was, or take it away again, if cargo writes one.
+
+    A change after the file `under_way` was made is the user's own, such as a `cargo add` during a long run, and stays.
+    """
     lock = workspace.root / "Cargo.lock"
     before = lock.read_bytes() if lock.is_file() else None
     try:
         yield
     finally:
-        if before is None:
-            lock.unlink(missing_ok=True)
-        elif lock.is_file() and lock.read_bytes() != before:
-            lock.write_bytes(before)
+        if lock.is_file() and not _is_newer(lock, under_way):
+            _restore(lock, before)
+
+
+def _is_newer(file: Path, other: Path) -> bool:
+    return other.exists() and file.stat().st_mtime_ns > other.stat().st_mtime_ns
+
+
+def _restore(file: Path, content: bytes | None) -> None:
+    if content is None:
+        file.unlink()
+    elif file.read_bytes() != content:
+        file.write_bytes(content)

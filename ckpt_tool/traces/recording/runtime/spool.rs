@@ -85,6 +85,7 @@ impl Spool {
             return None;
         }
         let folder = PathBuf::from(std::env::var_os("CKPT_TRACE_SPOOL")?);
+        let _ = File::create_new(folder.join("under-way"));
         Some(Spool {
             // `cargo test` runs several programs. The first that calls a module has the trace.
             data: File::create_new(folder.join("data")).ok()?,
