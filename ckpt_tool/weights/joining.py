@@ -18,6 +18,7 @@ from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules import model
 from ckpt_tool.rules.applied import Applied, Origin
 from ckpt_tool.rules.apply import apply_rules
+from ckpt_tool.rules.folds.peft_names import as_factor
 from ckpt_tool.rules.step import derived_id
 
 
@@ -91,6 +92,14 @@ def fill_gaps(applied: Applied, joined: Joined, rule_sets: Sequence[model.RuleSe
         result = result._replace(notes=(*result.notes, note))
     origins = applied.origins | dict.fromkeys(fillers, Origin((), ("--with",), verbs=frozenset(["with"])))
     return applied._replace(checkpoint=result, origins=origins)
+
+
+def unmerged_notes(checkpoint: Checkpoint) -> list[str]:
+    """With no model to leave them unused, an adapter's factors would be written as if they were weights."""
+    if not any(as_factor(name) for name in checkpoint.borrowed):
+        return []
+    how = 'To merge it, add a rule with fold = "**" and kind = "lora".'
+    return [f"The adapter is not merged: its factors are written beside the unchanged weights. {how}"]
 
 
 def _cast(

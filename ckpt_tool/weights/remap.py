@@ -99,6 +99,10 @@ def plan(inputs: Inputs, out: str, output: Format) -> Remap:
         from ckpt_tool.weights.findings.dropped import dropped_notes
 
         result.notes += dropped_notes(inputs.original, inputs.applied)
+    if inputs.source.borrowed and not inputs.target:
+        from ckpt_tool.weights.joining import unmerged_notes
+
+        result.notes += unmerged_notes(inputs.source)
     if not _is_for_pytorch(inputs, output):
         findings = [*findings, *_unreadable(inputs, out, output, load), *left_behind(inputs, output.name)]
     others = [found for found in findings if found not in failed_rules]

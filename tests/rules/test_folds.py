@@ -179,6 +179,12 @@ def test_an_adapter_needs_its_own_base_model(tmp_path):
     assert "there is no" in remap(case, LORA, tmp_path, exits=1)["findings"][0]["message"]
 
 
+def test_an_adapter_that_no_rule_merges_is_said_to_be_unmerged(tmp_path):
+    unmerged = report("remap", *sources(FOLDS / "lora"), "-o", tmp_path / "joined.safetensors")
+    assert "not merged" in " ".join(unmerged["notes"])
+    assert "not merged" not in " ".join(remap(FOLDS / "lora", LORA, tmp_path)["notes"])
+
+
 def test_a_fold_that_finds_nothing_is_a_dead_rule(tmp_path):
     assert codes(remap(FOLDS / "weight-norm", LORA, tmp_path, exits=1)) == ["dead-rule"]
 

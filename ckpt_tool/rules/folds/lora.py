@@ -165,7 +165,10 @@ class _Merger:
         if fused in self.sources or fused in self.step.tensors:
             # peft 0.18 adds the update of such a layer's out_proj twice, so there is no one right answer.
             raise Unfit(layer.down, self.step.tensors[layer.down], "it adapts a MultiheadAttention", MERGE_WITH_PEFT)
-        hint = "Give the base model as SOURCE and the adapter as --with. A tied weight must be copied first."
+        hint = (
+            "Give the base model as SOURCE and the adapter as --with, and put this rule above any that renames the "
+            "layer. A tied weight must be copied first."
+        )
         raise Unfit(layer.down, self.step.tensors[layer.down], f"there is no {join(layer.path, 'weight')}", hint)
 
     def _square_is_in_out(self, weights: dict[str, str]) -> bool:
