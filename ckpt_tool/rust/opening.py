@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.rust.index.cargo.selection import split_features
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.serde import parsers, untyped, vocabularies  # noqa: F401 (plug-ins of the interpreter)
@@ -13,17 +15,21 @@ _sessions: dict[tuple[object, ...], Session] = {}
 
 
 def open_session(
-    location: str, features: Iterable[str] = (), burn: BurnVersion | None = None, module: str | None = None
+    location: str,
+    features: Iterable[str] = (),
+    burn: BurnVersion | None = None,
+    module: str | None = None,
+    also_built: Path | None = None,
 ) -> Session:
-    """The interpreter for the source at `location`. Each of `features` may hold several, split by commas or spaces.
+    """The interpreter for the source at `location`.
 
     With `module`, a large project is read only as far as that model needs.
     """
-    names = tuple(" ".join(features).replace(",", " ").split())
-    key = (location, os.getcwd(), names, burn, module)
+    names = split_features(features)
+    key = (location, os.getcwd(), names, burn, module, also_built)
     session = _sessions.pop(key, None)
     if session is None or not session.project.is_fresh():
-        session = Session(Project(location, names, burn, module))
+        session = Session(Project(location, names, burn, module, also_built))
     _sessions[key] = session
     if len(_sessions) > _SESSIONS_KEPT:
         oldest = next(iter(_sessions))

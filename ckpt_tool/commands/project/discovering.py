@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from ckpt_tool.commands.options import Options
@@ -11,6 +12,7 @@ from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.grading import lowered
 from ckpt_tool.rust.index.cargo.discovery import projects_below
+from ckpt_tool.rust.index.cargo.selection import features_by_crate, split_features
 from ckpt_tool.rust.model.reader import ProgramLoad, program_loads
 from ckpt_tool.rust.model.request import Request
 from ckpt_tool.rust.opening import open_session
@@ -32,9 +34,11 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
     """It passes if every file that was found fits its load, and at least one was found."""
     rows = []
     unread = []
+    features = features_by_crate(split_features(options.model.features), crates, folder)
     for crate in crates:
-        request = Request(crate, features=options.model.features, burn=options.verdict.burn_version)
-        rows += _rows(crate, program_loads(request), options)
+        request = Request(crate, features=features[crate], burn=options.verdict.burn_version)
+        its_options = options._replace(model=options.model._replace(features=features[crate]))
+        rows += _rows(crate, program_loads(request), its_options)
         project = open_session(crate, request.features, request.burn).project
         unread += [source for source in project.unreadable if source.is_whole_file]
     rows = [row for row in rows if not _is_listed_by_inner_crate(row, rows)]
@@ -63,7 +67,7 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
         strict=options.verdict.strict,
         loads=rows,
         pin_file=os.path.normpath(os.path.join(folder, "ckpt.toml")),
-        pin=_pin(folder, rows, options),
+        pin=_pin(folder, rows, features),
     )
 
 
@@ -134,7 +138,7 @@ def _not_checked(row: FoundLoad) -> Finding:
     return finding(Code.UNCHECKED, message, level="warning", place=row.place)._replace(tabled=True)
 
 
-def _pin(folder: str, rows: list[FoundLoad], options: Options) -> str | None:
+def _pin(folder: str, rows: list[FoundLoad], features: Mapping[str, tuple[str, ...]]) -> str | None:
     """A ckpt.toml in `folder` that checks the same files, and fails if one goes missing."""
     files_by_model: dict[tuple[str, str | None], list[str]] = {}
     for row in rows:
@@ -144,7 +148,7 @@ def _pin(folder: str, rows: list[FoundLoad], options: Options) -> str | None:
     lines = ["version = 1"]
     for (crate, module), files in files_by_model.items():
         entries: dict[str, object] = {"checkpoints": list(dict.fromkeys(files)), "against": _relative(crate, folder)}
-        entries |= {"module": module, "features": options.model.features}
+        entries |= {"module": module, "features": features[crate]}
         lines += ["", "[[check]]"]
         lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entries.items() if value]
     return "\n".join(lines) if files_by_model else None

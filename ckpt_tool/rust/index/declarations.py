@@ -63,19 +63,32 @@ def _declare_included(scope: Scope, node: Node, folder: Path, beside: Path) -> N
 
 def _declare_module(scope: Scope, node: Node, attributes: Attributes, folder: Path | None, beside: Path | None) -> None:
     module = Scope(scope.crate, scope, node.name)
+    if body := node.get("body"):
+        below = module_folder(node, attributes, folder) if folder else None
+        declare(module, body.children, below, below)
+    elif folder and beside and (found := module_file(node, attributes, folder, beside)):
+        file, below = found
+        # A file that two targets include is one module.
+        module = scope.crate.project.scope_of(file) or module
+        scope.crate.project.add_module(module, file, below)
+    _add_name(scope, scope.types, node, module)
+
+
+def module_folder(node: Node, attributes: Attributes, folder: Path) -> Path:
+    """Where the modules of a `mod name { ... }` live."""
+    path = attributes.get("path")
+    return folder / (path.string if path else node.name.removeprefix("r#"))
+
+
+def module_file(node: Node, attributes: Attributes, folder: Path, beside: Path) -> tuple[Path, Path] | None:
+    """The file of a `mod name;`, and the folder where that file's own modules live."""
     name = node.name.removeprefix("r#")
     path = attributes.get("path")
-    if body := node.get("body"):
-        subfolder = path.string if path else name
-        below = folder / subfolder if folder else None
-        declare(module, body.children, below, below)
-    elif folder and beside:
-        files = [beside / path.string] if path else [folder / f"{name}.rs", folder / name / "mod.rs"]
-        if file := next(filter(os.path.isfile, files), None):
-            # A file that two targets include is one module.
-            module = scope.crate.project.scope_of(file) or module
-            scope.crate.project.add_module(module, file, file.parent if path else folder / name)
-    _add_name(scope, scope.types, node, module)
+    files = [beside / path.string] if path else [folder / f"{name}.rs", folder / name / "mod.rs"]
+    file = next(filter(os.path.isfile, files), None)
+    if file is None:
+        return None
+    return file, file.parent if path else folder / name
 
 
 def _declare_item(scope: Scope, node: Node, attributes: Attributes) -> None:

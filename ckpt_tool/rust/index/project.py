@@ -1,7 +1,7 @@
 """The crates behind a path that the user gave, and their dependencies as they come to be needed."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from ckpt_tool.rust.index.declarations import declare_file
 from ckpt_tool.rust.index.files import SourceFiles
 from ckpt_tool.rust.index.includes import included_file
 from ckpt_tool.rust.index.items import Alias, Constant, Crate, External, Function, Impl, Scope, TypeDef
+from ckpt_tool.rust.index.switched_off import ParsedFile, features_hiding
 from ckpt_tool.rust.index.unread import Unread
 from ckpt_tool.rust.syntax import Node
 
@@ -33,10 +34,18 @@ _MARKS_OF_A_MODEL = ("Module", "Recorder", "load_file", "load_record", "load_fro
 
 
 class Project:
-    """`module` is the model's name, if the user gave it. A large project is then read only as far as that needs."""
+    """`module` is the model's name, if the user gave it. A large project is then read only as far as that needs.
+
+    `also_built` is the folder of a workspace member that is built too, although `cargo build` would leave it out.
+    """
 
     def __init__(
-        self, location: str, features: Iterable[str] = (), burn: BurnVersion | None = None, module: str | None = None
+        self,
+        location: str,
+        features: Iterable[str] = (),
+        burn: BurnVersion | None = None,
+        module: str | None = None,
+        also_built: Path | None = None,
     ) -> None:
         self.location = location
         self.target = _real_target(location)
@@ -52,6 +61,7 @@ class Project:
         self.unreadable: list[Unread] = self._files.unreadable
         """What was passed over, and why."""
         self._libraries: dict[Package, Crate] = {}
+        self._parsed: list[ParsedFile] = []
 
         manifests = Packages()
         selections = selections_for(self.target, manifests)
@@ -61,7 +71,7 @@ class Project:
         asked = list(features)
         check_features(asked, selections, location)
         for selection in selections:
-            self._resolve_features(selection, asked)
+            self._resolve_features(selection, asked, also_built)
             self._files.watch(lock_file(selection.root))
         for package in manifests.opened.values():
             self._files.watch(package.manifest_file)
@@ -89,6 +99,41 @@ class Project:
         """
         self._reach.want_mentions(names, with_users=False)
         self._reach.settle()
+
+    def dependencies_mentioning(self, names: Collection[str]) -> list[Crate]:
+        """The libraries that the user's crates take by path from elsewhere, and that have one of these words."""
+        found = []
+        for package, selection in self._path_dependencies.items():
+            if reach.has_words(package, names):
+                self._selections.setdefault(package, selection)
+                found.append(self._library(package))
+        return [library for library in found if library]
+
+    @cached_property
+    def _path_dependencies(self) -> dict[Package, Selection]:
+        selections = dict.fromkeys(self._selections[package] for package in self.packages)
+        found = {package: selection for selection in selections for package in selection.path_dependencies()}
+        return {
+            package: selection
+            for package, selection in found.items()
+            if package not in self.packages and package.name.replace("-", "_") not in _BURN_CRATES
+        }
+
+    def features_hiding(self, methods: Collection[str]) -> list[tuple[str, ...]]:
+        """Each value of --features that would switch on a call of one of these methods, the shortest first."""
+        found = set()
+        for file in self._parsed:
+            package = file.crate.package
+            if package is None or package not in self.packages:
+                continue
+            prefix = f"{package.name}/" if len(self.packages) > 1 else ""
+            for features in features_hiding(file, methods):
+                found.add(tuple(prefix + feature for feature in sorted(features)))
+        return sorted(found, key=lambda features: (len(features), features))
+
+    def needs_own_build(self, package: Package) -> bool:
+        """Whether it is a member that this build leaves out, and that asks more features of those in it."""
+        return package in self.packages and self._selections[package].asks_for_more(package)
 
     def was_asked_for(self, node: Node) -> bool:
         """Whether this code lies in the file or folder that the user named, or is included from there."""
@@ -133,6 +178,7 @@ class Project:
         scope.pending = None
         if tree := self._files.parse(file):
             self._reach.parsed(file, scope.crate.package, tree)
+            self._parsed.append(ParsedFile(scope.crate, tree, folder, file.parent))
             declare_file(scope, tree, folder, file.parent)
 
     def _reach_file(self, file: Path) -> None:
@@ -171,11 +217,11 @@ class Project:
         has_backend = any(parameter.name == "B" or "Backend" in parameter.words() for parameter in generics)
         return release._replace(has_backend_generics=has_backend)
 
-    def _resolve_features(self, selection: Selection, asked: list[str]) -> None:
-        selection.resolve(asked)
+    def _resolve_features(self, selection: Selection, asked: list[str], also_built: Path | None) -> None:
+        selection.resolve(asked, also_built)
         feature = None if asked else selection.feature_for_burn()
         if feature:
-            selection.resolve([feature])
+            selection.resolve([feature], also_built)
             self.notes.append(f"The crate uses Burn only with a feature, so it is read with --features {feature}.")
 
     def _plan_reading(self, module: str | None) -> reach.Reach:

@@ -85,6 +85,11 @@ def rust_files(package: Package) -> Iterator[str]:
             waiting += [entry.path for entry in subfolders(entries)]
 
 
+def has_words(package: Package, words: Iterable[str]) -> bool:
+    """Whether any of the package's files has one of these words."""
+    return bool(_Source(list(rust_files(package))).mentioning({word.encode() for word in words}))
+
+
 class Reach:
     """Holds back the modules of these files until they are reached. With no files, it holds back nothing."""
 

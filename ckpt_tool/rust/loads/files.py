@@ -50,8 +50,21 @@ class LoadedFile(NamedTuple):
         if self.path is None:
             return Naming.UNKNOWN
         name = posixpath.basename(self.path)
-        pattern = ".*".join(map(re.escape, name.split("*")))
-        if not re.fullmatch(pattern, os.path.basename(checkpoint)):
+        if not _may_be(name, os.path.basename(checkpoint)):
             return Naming.OTHER_FILE
         has_known_stem = name.partition(".")[0].strip("*") != ""
         return Naming.SAME_NAME if has_known_stem else Naming.UNKNOWN
+
+    def fills_in(self, other: "LoadedFile") -> bool:
+        """Whether this is one of the paths that the other may be, and is better known."""
+        path, other_path = self.by_default or self.path, other.by_default or other.path
+        if path is None or other_path is None:
+            return path is not None
+        is_whole = self.why_unknown is None or self.by_default is not None
+        is_other_whole = other.why_unknown is None or other.by_default is not None
+        return is_whole and not is_other_whole and _may_be(other_path, path)
+
+
+def _may_be(pattern: str, text: str) -> bool:
+    """Each `*` in the pattern stands for anything."""
+    return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text) is not None

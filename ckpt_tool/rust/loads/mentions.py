@@ -1,8 +1,9 @@
 """Questions about what a function's body says, answered from its syntax tree, so that no comment or string counts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
+from ckpt_tool.rust.index.attributes import attributed
 from ckpt_tool.rust.index.items import Function
 from ckpt_tool.rust.syntax import Node, descendants
 
@@ -13,6 +14,17 @@ def mentions(function: Function, name: str) -> bool:
     """Whether the body uses this name, inside a macro call too."""
     body = function.node["body"]
     return name in body.text and name in names_in(body)  # the text rules most functions out at no cost
+
+
+def is_switched_off(function: Function, names: Collection[str]) -> bool:
+    """Whether `cfg` leaves out every part of the body that uses one of these names."""
+    waiting = [function.node["body"]]
+    while waiting:
+        node = waiting.pop()
+        if node.kind in _NAME_KINDS and node.text in names:
+            return False
+        waiting += [part for part, _ in attributed(node.children, function.scope.crate.features)]
+    return True
 
 
 @lru_cache(maxsize=2048)

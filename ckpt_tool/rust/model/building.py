@@ -95,7 +95,7 @@ class Builder:
         else:
             others = []
         refused = () if self.request.config else tuple(read for read in loaded.reads if read.refusals)
-        others = [other._replace(load=loaded.load, file=loaded.file, reads=other.reads + refused) for other in others]
+        others = [other.under(loaded)._replace(reads=other.reads + refused) for other in others]
         return others or [loaded]
 
     def _leaves_sizes_to_other_code(self, root: TypeDef, loaded: Candidate) -> bool:

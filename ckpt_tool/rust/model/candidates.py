@@ -39,6 +39,8 @@ class Candidate(NamedTuple):
     file: LoadedFile | None = None
     call_node: Node | None = None
     """The loading call."""
+    caller: Function | None = None
+    """The outermost function that leads to it."""
     is_example: bool = False
     """Its values come from an example, which shows one use of a library."""
     branch_of: Function | None = None
@@ -85,6 +87,10 @@ class Candidate(NamedTuple):
         if self.defaults:
             label += f" with the command line's defaults ({' '.join(self.defaults)})"
         return label
+
+    def under(self, loaded: "Candidate") -> "Candidate":
+        """This model, with the other's load."""
+        return self._replace(load=loaded.load, file=loaded.file, caller=loaded.caller)
 
     def equals(self, other: "Candidate") -> bool:
         """Whether both give the same tensors and settings."""

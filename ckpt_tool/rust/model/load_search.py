@@ -1,7 +1,8 @@
 """Finds every load of a crate, with its model, its options and its file.
 
 Each function that has a loading call is run with unknown arguments. Where that leaves something to a caller, the
-callers are run in its place, and so on upwards.
+callers are run in its place, and so on upwards. A load in a path dependency counts only where the user's own code
+reaches it.
 """
 
 from functools import partial
@@ -19,7 +20,7 @@ from ckpt_tool.rust.loads.by_hand import format_read_by, hand_written_loaders
 from ckpt_tool.rust.loads.calls import LOADING_METHODS, loading_calls
 from ckpt_tool.rust.loads.describing import READERS
 from ckpt_tool.rust.loads.files import LoadedFile
-from ckpt_tool.rust.loads.mentions import mentions
+from ckpt_tool.rust.loads.mentions import is_switched_off, mentions
 from ckpt_tool.rust.model.callers import is_dead, may_call
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
 from ckpt_tool.rust.model.choices import TooManyChoices, split
@@ -52,9 +53,10 @@ class LoadSearch:
         self._session = session
         self._wanted = wanted
         session.project.read_mentions((*LOADING_METHODS, *READERS, "SafeTensors", "PytorchReader"))
-        crates = session.project.crates
+        self._dependencies = session.project.dependencies_mentioning(LOADING_METHODS)
+        crates = [*session.project.crates, *self._dependencies]
         self._functions = [function for crate in crates for function in crate.functions if function.node.get("body")]
-        self._by_hand = hand_written_loaders(self._functions)
+        self._by_hand = hand_written_loaders(list(filter(self._is_own, self._functions)))
         self._loaders: set[Function] = set()
         self._loaders_known_to: dict[Function, set[Function]] = {}
         self._reached: set[Node] = set()
@@ -71,6 +73,9 @@ class LoadSearch:
         self._run_upwards(list(dict.fromkeys([*starts, *self._by_hand])) if wanted.paths else starts)
         self.loads = self._without_needless([*self._outermost(), *self._unreached(starts)])
         """One for each model, set of options and file that a loading call may have."""
+
+    def _is_own(self, function: Function) -> bool:
+        return function.scope.crate not in self._dependencies
 
     def _allow(self, steps: int) -> None:
         """The budget for the next stage."""
@@ -97,6 +102,8 @@ class LoadSearch:
                     self._skipped_callers = True
 
     def _leaves_values_to_callers(self, function: Function) -> bool:
+        if self._found[function] and not self._is_own(function):
+            return True
         reasons = (reason for _, candidate in self._found[function] for reason in candidate.reasons())
         if any(reason.kind is ReasonKind.ARGUMENT for reason in reasons):
             return True
@@ -124,7 +131,7 @@ class LoadSearch:
         self._reached |= {seen.node for seen in tracer.loads if seen.load}
         if _stopped_short(function, tracer):
             self._cut_short.add(function)
-        if not function.scope.crate.is_example:
+        if self._is_own(function) and not function.scope.crate.is_example:
             for value, node in tracer.changed_after_loading:
                 self.changed_after_loading.append(self._model(value)._replace(place=node.place, follows_load=True))
 
@@ -149,6 +156,7 @@ class LoadSearch:
             load=seen.load,
             reads=seen.reads,
             call_node=seen.node,
+            caller=function,
             is_example=function.scope.crate.is_example,
             branch_of=seen.calls[-1] if seen.is_in_branch and seen.calls else None,
             file=seen.file._replace(folders=self._working_folders(function)),
@@ -183,6 +191,8 @@ class LoadSearch:
                     superseded |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
         live, dead = [], []
         for function, found in self._found.items():
+            if not self._is_own(function):
+                continue
             own = [(seen, candidate) for seen, candidate in found if (function, seen.node) not in superseded]
             kept = [candidate for seen, candidate in own if _counts(seen, candidate) or self._may_count(seen)]
             if kept and is_dead(self._session, function, self._functions):
@@ -202,8 +212,10 @@ class LoadSearch:
     def _unreached(self, starts: list[Function]) -> list[Candidate]:
         """A store in code that could not be followed, such as a macro's, is a load of which nothing is known."""
         loads = []
-        for function in dict.fromkeys([*starts, *self._by_hand]):
+        for function in filter(self._is_own, dict.fromkeys([*starts, *self._by_hand])):
             if self._was_followed(function) or is_dead(self._session, function, self._functions):
+                continue
+            if function not in self._by_hand and is_switched_off(function, LOADING_METHODS):
                 continue
             place = function.node.place
             why = UnknownReason(f"the loading call in `{function.name}` could not be followed", place)

@@ -1,6 +1,7 @@
 """Puts the steps together: which module, built how, loaded how, and what the user should know about those choices."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,22 +10,23 @@ from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.schema import Schema, is_settled
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.core.wording import command
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.interpreter.inputs import ProgramInputs
 from ckpt_tool.rust.interpreter.session import Session, reading
-from ckpt_tool.rust.loads.files import LoadedFile
+from ckpt_tool.rust.loads.files import LoadedFile, Naming
 from ckpt_tool.rust.loads.mentions import mentions, method_calls, names_in
 from ckpt_tool.rust.model import roots
 from ckpt_tool.rust.model.building import Builder, Built, notes_on_values
 from ckpt_tool.rust.model.files_read import notes_on_files, refusals_in
+from ckpt_tool.rust.model.load_builds import session_for, with_hidden_loads
 from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
 from ckpt_tool.rust.model.request import GOOD_FIT, Request, Weights
 from ckpt_tool.rust.model.same_file import Alternatives
 from ckpt_tool.rust.model.selection import Selector
 from ckpt_tool.rust.model.solving import Solution, solve
 from ckpt_tool.rust.model.walk import schema_of_type
-from ckpt_tool.rust.opening import open_session
 
 _DTYPE_SETTERS = ("set_default_dtypes", "set_default_dtype", "set_default_float_dtype")
 
@@ -88,14 +90,25 @@ class ProgramLoad(NamedTuple):
     """Loads in the branches of one function are alternatives, of which a file need fit only one."""
 
 
+class _Choice(NamedTuple):
+    """The model and the load that one build of the source has for the checkpoint."""
+
+    builder: Builder
+    selector: Selector
+    built: Built
+    notes: list[str]
+
+    @property
+    def names_the_file(self) -> bool:
+        file, weights = self.built.candidate.file, self.builder.weights
+        return file is not None and weights is not None and file.naming(weights.loaded_path) >= Naming.SAME_NAME
+
+
 def read_model(request: Request, weights: Weights | None = None) -> Model:
     """The model that `weights` is meant for. With none, the source's one model."""
     with reading(request.location):
-        session = open_session(request.location, request.features, request.burn, request.module)
-        session.use(_inputs(request, weights))
-        builder = Builder(session, request, weights)
-        selector = Selector(builder)
-        built, notes = _select(builder, selector)
+        builder, selector, built, notes = _choose_in_any_build(request, weights) if weights else _choose(request, None)
+        session = builder.session
         candidate, project = built.candidate, session.project
         notes = [*project.notes, *notes, *notes_on_files(candidate.reads)]
         solution = None
@@ -132,24 +145,76 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
 def release_of(request: Request) -> BurnVersion:
     """The release of Burn that the source is judged for."""
     with reading(request.location):
-        return open_session(request.location, request.features, request.burn, request.module).project.burn
+        return session_for(request).project.burn
 
 
 def program_loads(request: Request) -> list[ProgramLoad]:
     """Every load in the crates at `request.location`, once for each file that it may take."""
     with reading(request.location):
-        session = open_session(request.location, request.features, request.burn)
-        session.use(ProgramInputs())
-        found: dict[tuple[Place | None, str | None], ProgramLoad] = {}
-        for candidate in LoadSearch(session, Wanted(paths=True)).loads:
-            if candidate.load and candidate.file and roots.is_asked_for(session, candidate):
-                module = roots.spelt(session, candidate.root) if candidate.root else None
-                is_own = candidate.root in roots.modules_of(session)
-                load = ProgramLoad(candidate.load, candidate.file, module, is_own, candidate.branch_of)
-                found.setdefault((candidate.load.place, candidate.file.by_default or candidate.file.path), load)
-    with_path = {place for place, path in found if path is not None}
-    kept = [load for (place, path), load in found.items() if path is not None or place not in with_path]
-    return sorted(kept, key=lambda load: load.load.place or Place("", 0))
+        loads = _loads_in(session_for(request))
+        for other_build in with_hidden_loads(request):
+            listed = {found.load.place for found in loads}
+            loads += [found for found in _loads_in(session_for(other_build)) if found.load.place not in listed]
+    telling = [found for found in loads if not any(_says_more(other, found) for other in loads)]
+    return sorted(telling, key=lambda found: found.load.place or Place("", 0))
+
+
+def _loads_in(session: Session) -> list[ProgramLoad]:
+    session.use(ProgramInputs())
+    found: dict[tuple[Place | None, str | None], ProgramLoad] = {}
+    for candidate in LoadSearch(session, Wanted(paths=True)).loads:
+        if candidate.load and candidate.file and roots.is_asked_for(session, candidate):
+            module = roots.spelt(session, candidate.root) if candidate.root else None
+            is_own = candidate.root in roots.modules_of(session)
+            load = ProgramLoad(candidate.load, candidate.file, module, is_own, candidate.branch_of)
+            found.setdefault((candidate.load.place, candidate.file.by_default or candidate.file.path), load)
+    return list(found.values())
+
+
+def _says_more(found: ProgramLoad, other: ProgramLoad) -> bool:
+    """Whether they are one call, and `found` fills in what `other` leaves open of its path."""
+    return found.load.place == other.load.place and found.file.fills_in(other.file)
+
+
+def _choose_in_any_build(request: Request, weights: Weights) -> _Choice:
+    """Only a build that has a load can load the file, so one that the default features leave out counts too."""
+    try:
+        plain = _choose(request, weights)
+    except CkptError:
+        if hidden := _choices_behind_features(request, weights):
+            return hidden[0]
+        raise
+    if plain.names_the_file:
+        return plain
+    hidden = _choices_behind_features(request, weights)
+    if hidden and (plain.built.candidate.load is None or hidden[0].names_the_file):
+        return hidden[0]
+    return plain
+
+
+def _choices_behind_features(request: Request, weights: Weights) -> list[_Choice]:
+    """Those that have a load for the file, the likeliest first."""
+    choices = []
+    for other_build in with_hidden_loads(request):
+        with suppress(CkptError):  # this build is not one that the user asked for
+            choice = _choose(other_build, weights)
+            if choice.built.candidate.load:
+                flag = command("--features", ",".join(other_build.features)).strip()
+                choice.notes.append(f"This load is behind a feature, so the crate is read with {flag}.")
+                choices.append(choice)
+    return sorted(choices, key=lambda one: (one.names_the_file, one.builder.fit(one.built.candidate)), reverse=True)
+
+
+def _choose(request: Request, weights: Weights | None) -> _Choice:
+    session = session_for(request)
+    session.use(_inputs(request, weights))
+    builder = Builder(session, request, weights)
+    selector = Selector(builder)
+    built, notes = _select(builder, selector)
+    package = built.candidate.caller.scope.crate.package if built.candidate.caller else None
+    if package and request.also_built is None and session.project.needs_own_build(package):
+        return _choose(request._replace(also_built=package.folder), weights)
+    return _Choice(builder, selector, built, notes)
 
 
 def _inputs(request: Request, weights: Weights | None) -> ProgramInputs:

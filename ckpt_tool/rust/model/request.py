@@ -1,6 +1,7 @@
 """What the search for a model is given: the user's flags, and the checkpoint that the model is to take."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from ckpt_tool.burn.stores.load import Load
@@ -26,6 +27,8 @@ class Request(NamedTuple):
     burn: BurnVersion | None = None
     loaded_at: Place | None = None
     """Only the loading call at this place counts."""
+    also_built: Path | None = None
+    """The workspace member whose load is judged, if a plain `cargo build` leaves it out."""
 
 
 class Fit(NamedTuple):

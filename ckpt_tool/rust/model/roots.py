@@ -71,9 +71,11 @@ def _by_alias(session: Session, path: tuple[str, ...]) -> Iterator[TypeDef]:
 
 
 def is_asked_for(session: Session, loaded: Candidate) -> bool:
-    """Whether a load, or the module that it loads into, lies in the file or folder that the user named."""
+    """Whether a load, its caller or the module that it loads into lies in the file or folder that the user named."""
     project = session.project
     if loaded.root and not loaded.root.is_burns and project.was_asked_for(loaded.root.node):
+        return True
+    if loaded.caller and project.was_asked_for(loaded.caller.node):
         return True
     return loaded.call_node is not None and project.was_asked_for(loaded.call_node)
 

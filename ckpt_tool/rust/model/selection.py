@@ -63,7 +63,7 @@ class Selector:
         taking = self._loads_that_take_the_file(self._loads_into(built.root))
         if not taking:
             return built
-        candidates = [built.candidate._replace(load=loaded.load, file=loaded.file) for loaded in taking]
+        candidates = [built.candidate.under(loaded) for loaded in taking]
         return built._replace(candidate=best_of(candidates, self._builder.fit)[0])
 
     def other_loads(self, built: Built) -> tuple[Load, ...]:

@@ -1,6 +1,6 @@
 """Which packages a path stands for, and the features that each is read with."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ckpt_tool.core.errors import OptionError
@@ -27,11 +27,32 @@ def selections_for(target: Path, packages: Packages) -> "list[Selection]":
     return [Selection(below, below.folder) for below in packages_below(target, packages)] or found
 
 
+def split_features(values: Iterable[str]) -> tuple[str, ...]:
+    """Each value of --features may hold several, split by commas or spaces."""
+    return tuple(" ".join(values).replace(",", " ").split())
+
+
+def features_by_crate(features: Sequence[str], crates: Sequence[str], location: str) -> dict[str, tuple[str, ...]]:
+    """Give each of these crates the features that it has, as cargo does with the members of a workspace."""
+    if not features:
+        return dict.fromkeys(crates, ())
+    packages = Packages()
+    selections = {crate: selections_for(Path(crate).resolve(), packages) for crate in crates}
+    check_features(features, [selection for its_own in selections.values() for selection in its_own], location)
+    return {crate: tuple(name for name in features if _takes(selections[crate], name)) for crate in crates}
+
+
+def _takes(selections: "list[Selection]", feature: str) -> bool:
+    if not selections or feature in (NO_DEFAULT_FEATURES, "default") or "/" in feature:
+        return True
+    return any(feature in selection.feature_names for selection in selections)
+
+
 def check_features(features: Iterable[str], selections: "list[Selection]", location: str) -> None:
     """Refuse a feature that no package has. A lone file may be given any."""
     known = sorted({name for selection in selections for name in selection.feature_names})
     for feature in features:
-        if selections and feature not in (*known, NO_DEFAULT_FEATURES, "default") and "/" not in feature:
+        if not _takes(selections, feature):
             listed = f"It has {some(known, 12)}." if known else "It has none."
             hint = did_you_mean(feature, known) or listed
             raise OptionError("features", f"the crate has no feature {feature!r}", hint=hint, place=Place(location))
@@ -48,20 +69,24 @@ class Selection:
         self.packages = [member for member in self._members if member.reaches_burn] or self._members
         """Those to read. Without a way to Burn, a package can neither define a model nor load one."""
         self._builds: list[Build] = []
+        self._plain: list[Package] = []
+        self._asked: list[str] = []
 
     @property
     def feature_names(self) -> set[str]:
         return {name for member in self._members for name in member.feature_table}
 
-    def resolve(self, asked: list[str]) -> None:
+    def resolve(self, asked: list[str], also_built: Path | None = None) -> None:
         """Work out the features, given those of --features.
 
         A package has those of a plain `cargo build`. If that leaves it out, it has those of `cargo build --workspace`,
-        and failing that, those of a build with the examples.
+        and failing that, those of a build with the examples. The member in the folder `also_built` joins the first.
         """
         plain = self._nearest.built_by_default
         if resolver_of(self.root) == 1 and not self._nearest.is_virtual:
             plain = [*plain, self._nearest]  # it counts for features even where `default-members` leaves it out
+        plain = [*plain, *(member for member in self._members if member.folder == also_built)]
+        self._plain, self._asked = plain, asked
         self._builds = [
             self._build(plain, asked),
             self._build(self._members, asked),
@@ -78,6 +103,18 @@ class Selection:
             if member in build.features:
                 build.add(member, features)
         return build
+
+    def asks_for_more(self, member: Package) -> bool:
+        """Whether building this member too would change the features of a package in the plain build."""
+        plain = self._builds[0].features
+        if member in plain:
+            return False
+        together = self._build([*self._plain, member], self._asked).features
+        return any(together[package] != features for package, features in plain.items())
+
+    def path_dependencies(self) -> list[Package]:
+        """The local packages in a build of all members that have a way to Burn."""
+        return [package for package in self._builds[1].features if package.reaches_burn]
 
     def feature_for_burn(self) -> str | None:
         """Where Burn is optional and off, the feature that switches it on and brings the least else."""
