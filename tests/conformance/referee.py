@@ -43,11 +43,11 @@ def build_crate(crate, binary, *flags, **environment):
     return target_folder() / "debug" / binary
 
 
-def run_rust(source, folder):
-    """Compile a whole program against Burn 0.22, run it in `folder`, and return what it printed."""
+def run_rust(source, folder, release="0.22"):
+    """Compile a whole program against this Burn, run it in `folder`, and return what it printed."""
     path = folder / "snippet.rs"
     path.write_text(source)
-    program = build("0.22", "snippet", "--features", "snippet", SNIPPET=str(path))
+    program = build(release, "snippet", "--features", "snippet", SNIPPET=str(path))
     return subprocess.run([program], cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 

@@ -1,9 +1,15 @@
 """The Rust that `ckpt` writes, and the Rust that its manual shows, compile and work."""
 
+import json
+
+import numpy as np
+from safetensors.numpy import save_file
+
 import ckpt_tool
 from tests.conformance.referee import run_rust
 from tests.recorded import agreement, files
 from tests.recorded.fixtures import BURN, CRATE, TORCH, from_source, manifest, recorded, small_models
+from tests.rust.crates import cargo, write
 
 PRELUDE = """
 #[allow(unused_imports)]
@@ -19,6 +25,28 @@ fn main() {
     let mut model = INIT;
     model.load_from(&mut STORE.remap(rules::remapper())).unwrap();
     model.save_file("by_remapper.bpk").unwrap();
+}
+"""
+LOAD_WITH_BURN_IMPORT = """//
+use burn::{nn::*, prelude::*, record::*};
+use burn_import::safetensors::{LoadArgs, SafetensorsFileRecorder};
+mod rules { include!("FOLDER/rules.rs"); }
+
+#[derive(Module, Debug)]
+struct Net<B: Backend> { blocks: Vec<Linear<B>>, norm: LayerNorm<B> }
+
+fn net<B: Backend>(device: &B::Device) -> Net<B> {
+    let blocks = (0..2).map(|_| LinearConfig::new(2, 3).with_bias(false).init(device)).collect();
+    Net { blocks, norm: LayerNormConfig::new(3).init(device) }
+}
+
+fn main() {
+    let device = Default::default();
+    let arguments = rules::remapped(LoadArgs::new("model.safetensors".into()));
+    let record = SafetensorsFileRecorder::<FullPrecisionSettings>::new().load(arguments, &device).unwrap();
+    let net = net::<burn::backend::NdArray>(&device).load_record(record);
+    println!("{:?}", net.blocks[1].weight.val().into_data().to_vec::<f32>().unwrap());
+    println!("{:?}", net.norm.gamma.val().into_data().to_vec::<f32>().unwrap());
 }
 """
 BURNPACK = 'BurnpackStore::from_file("FILE")'
@@ -58,6 +86,18 @@ def test_the_saved_remapper_swaps_two_names_at_once(tmp_path):
 
 def test_the_saved_remapper_loads_pytorch_weights_through_the_adapter(tmp_path):
     assert_remapper_loads_what_remap_writes(TORCH / "square_mlp.safetensors", "port_square_mlp", ADAPTER, tmp_path)
+
+
+def test_the_saved_load_args_load_pytorch_weights_in_burn_0_18(tmp_path):
+    weight, scale = np.arange(6, dtype="f4").reshape(3, 2), np.array([7, 8, 9], "f4")
+    tensors = {"h.0.weight": weight + 10, "h.1.weight": weight, "ln_f.weight": scale, "ln_f.bias": -scale}
+    save_file(tensors, tmp_path / "model.safetensors", {"format": "pt"})
+    program = filled(LOAD_WITH_BURN_IMPORT, FOLDER=tmp_path)
+    before_the_rules = program.replace("mod rules", "// mod rules").replace("rules::remapped", "")
+    crate = write(tmp_path / "crate", {"Cargo.toml": cargo(burn='"0.18"'), "src/main.rs": before_the_rules})
+    ckpt_tool.diff(tmp_path / "model.safetensors", crate, save_rules=tmp_path / "rules.rs")
+    printed = [json.loads(line) for line in run_rust(program, tmp_path, "0.18").splitlines()]
+    assert printed == [weight.T.ravel().tolist(), scale.tolist()]
 
 
 def test_the_manuals_snippet_describes_each_model_as_burn_does(tmp_path):

@@ -1,0 +1,3 @@
+//! Compiles Rust that `ckpt` writes for burn-import.
+
+include!(env!("SNIPPET"));
