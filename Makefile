@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 .PHONY: test lint demo conformance parity fixtures bench fuzz picture
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
