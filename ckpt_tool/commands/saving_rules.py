@@ -1,5 +1,7 @@
 """`ckpt diff` of weights, and the rules file that `--save-rules` asks for."""
 
+import os
+
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.loaders import stand_in
 from ckpt_tool.burn.stores.load import IMPORTERS, Load
@@ -16,16 +18,24 @@ from ckpt_tool.weights.results import Diff
 
 
 def diff_and_save(source: Weights, request: Request, rules_file: str | None, *, force: bool) -> Diff:
-    """The file gets the user's own rules, then the suggested ones."""
+    """The file gets the user's own rules, then the suggested ones. A new migration repeats none before it."""
     if rules_file is not None:
         _require_usable(rules_file, force)
     inputs = open_inputs(source, request)._replace(rules_file=rules_file)
     result = diff_weights(inputs)
     if rules_file and result.suggested_rules:
-        text, notes = _text(rules_file, [*inputs.rule_sets, result.suggested_rules], inputs)
+        text, notes = _text(rules_file, [*_rules_to_repeat(rules_file, inputs), result.suggested_rules], inputs)
         write_text(rules_file, text, force=force)
         result.notes += [*notes, f"Saved the rules to {rules_file}."]
     return result
+
+
+def _rules_to_repeat(rules_file: str, inputs: Inputs) -> list[RuleSet]:
+    if inputs.extended_folder is None:
+        return inputs.rule_sets
+    names = set(os.listdir(inputs.extended_folder)) - {os.path.basename(rules_file)}
+    beside = {os.path.join(inputs.extended_folder, name) for name in names}
+    return [rules for rules in inputs.rule_sets if rules.file not in beside]
 
 
 def _require_usable(path: str, force: bool) -> None:

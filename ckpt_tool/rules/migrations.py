@@ -2,7 +2,8 @@
 
 A checkpoint of some age needs every file from some point on. So the plan starts at the first file that runs cleanly
 and changes something. A model, if there is one, settles the doubts: a plan must end in a checkpoint that fits it, and
-a checkpoint that fits as it is needs nothing.
+a checkpoint that fits as it is needs nothing. Files that would only put new values in the place of trained ones, such
+as a drop and a fill of the same shape, are needed only if an earlier one is.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -41,6 +42,8 @@ class _Plan(NamedTuple):
     """Positions among the rule sets."""
     skipped: list[_Skipped]
     result: Checkpoint
+    only_replace: list[int]
+    """Left out at its start: together these change no name or shape, and lose stored values."""
 
     @property
     def gaps(self) -> list[_Skipped]:
@@ -57,8 +60,8 @@ def migrate(
     is_gate: bool = False,
 ) -> Migrated:
     """`fits` asks the model, if there is one. A gate writes nothing, and takes a file of which only part matches."""
-    chain = _Chain(checkpoint, rule_sets, apply, fits)
-    plan, is_proven = chain.choose(is_gate)
+    chain = _Chain(checkpoint, rule_sets, apply, fits, is_gate)
+    plan, is_proven = chain.choose()
     chosen = [rules for position, rules in enumerate(rule_sets) if not rules.is_migration or position in plan.needed]
     applied = apply(checkpoint, chosen)
     needed_files = [rule_sets[position].file for position in plan.needed]
@@ -71,6 +74,8 @@ def migrate(
         notes += chain.passed_over(plan)
     if not is_gate:
         findings += chain.doubts(plan, is_proven)
+        if not (is_proven or needed_files):
+            notes.append("No migration was applied. If one should have been, give -r its file to see why.")
     return Migrated(chosen, applied._replace(findings=findings), notes)
 
 
@@ -81,11 +86,13 @@ class _Chain:
         rule_sets: Sequence[RuleSet],
         apply: Apply,
         fits: Callable[[Checkpoint], bool] | None,
+        is_gate: bool,
     ) -> None:
         self.checkpoint = checkpoint
         self.rule_sets = rule_sets
         self.apply = apply
         self.fits = fits
+        self.is_gate = is_gate
         self._answers: dict[tuple[int, ...], bool] = {}
         self.positions = [
             position
@@ -94,13 +101,13 @@ class _Chain:
         ]
         """Of the migrations that bear on tensors, and that the metadata does not rule out."""
 
-    def choose(self, is_gate: bool) -> tuple[_Plan, bool]:
+    def choose(self) -> tuple[_Plan, bool]:
         """The plan, and whether the model bears it out."""
         if self.fits:
             for plan in self._candidates():
                 if self._fits(plan):
                     return plan, True
-        return next(self._plans(in_part=is_gate)), False
+        return next(self._plans(in_part=self.is_gate)), False
 
     def unexplained(self, plan: _Plan) -> list[Finding]:
         """The faults of skipped files that the checkpoint's age does not account for."""
@@ -120,18 +127,24 @@ class _Chain:
     def doubts(self, plan: _Plan, is_proven: bool) -> list[Finding]:
         """A swap or a transpose of a square weight leaves no trace in a checkpoint that Burn has saved since."""
         longest = next(self._plans(in_part=False))
+        if longest.only_replace and not any(position in plan.needed for position in longest.only_replace):
+            outcome = "They would replace its values, so they are not applied. If it is older, name the files with -r."
+            return [self._age_unknown(longest.only_replace[0], outcome)]
         if not longest.needed or longest.gaps or not self._can_repeat(longest.needed[0]):
             return []
         shorter = self._plan(longest.needed[0] + 1, in_part=False)
         if is_proven and not (self._fits(longest) and self._fits(shorter)):
             return []
-        file = self.rule_sets[longest.needed[0]].file
         if longest.needed[0] in plan.needed:
             outcome = "They are applied, since it may be older. If it is not, name the later files with -r."
         else:
             outcome = "It fits as it is, so they are not applied. If it is older, name the file with -r."
+        return [self._age_unknown(longest.needed[0], outcome)]
+
+    def _age_unknown(self, position: int, outcome: str) -> Finding:
         message = f"nothing in {self.checkpoint.location} shows whether it has had these rules"
-        return [finding(Code.ALREADY_APPLIED, message, level="warning", place=Place(str(file)), hint=outcome)]
+        place = Place(str(self.rule_sets[position].file))
+        return finding(Code.ALREADY_APPLIED, message, level="warning", place=place, hint=outcome)
 
     def _fits(self, plan: _Plan) -> bool:
         """Asking may mean reading the model's source again, so each plan is asked about once."""
@@ -159,21 +172,30 @@ class _Chain:
 
     def _plan(self, start: int, *, in_part: bool) -> _Plan:
         """Try each migration from `start` on. `in_part` takes a file even if some of its rules are dead."""
-        current = self.checkpoint
-        needed, skipped = [], []
+        current = before = self.checkpoint
+        needed: list[int] = []
+        skipped = []
+        loses_values = False
         for position, rules in enumerate(self.rule_sets):
             if not rules.is_migration:
                 current = self.apply(current, [rules]).checkpoint
+                before = before if needed else current
             elif position >= start and position in self.positions:
                 trial = self.apply(current, [rules])
-                faults = _faults(trial, in_part)
+                # A file that is partly dead may have run before, and then it must not scale or swap again.
+                harms_twice = was_applied(rules, trial.checkpoint) and not self.is_gate
+                faults = _faults(trial, in_part and not harms_twice)
                 has_effect = _has_effect(current, trial)
-                if has_effect and not faults:
-                    needed.append(position)
-                    current = trial.checkpoint
-                else:
+                if faults or not has_effect:
                     skipped.append(_Skipped(position, faults, has_effect))
-        return _Plan(needed, skipped, current)
+                    continue
+                needed.append(position)
+                current = trial.checkpoint
+                loses_values |= _loses_values(trial)
+                if loses_values and _form(current) == _form(before):
+                    rest = self._plan(position + 1, in_part=in_part)
+                    return rest._replace(only_replace=[*needed, *rest.only_replace])
+        return _Plan(needed, skipped, current, [])
 
     def _can_repeat(self, position: int) -> bool:
         """Whether the file would run cleanly, and change something, on its own result."""
@@ -186,6 +208,16 @@ class _Chain:
 def _faults(trial: Applied, in_part: bool) -> list[Finding]:
     codes = _FAILED_RULE if in_part else (*_FAILED_RULE, Code.DEAD_RULE)
     return [found for found in trial.findings if found.code in codes]
+
+
+def _loses_values(trial: Applied) -> bool:
+    return bool(trial.dropped) or any("cast" in origin.verbs for origin in trial.origins.values())
+
+
+def _form(checkpoint: Checkpoint) -> object:
+    """All that shows without reading a value."""
+    tensors = {name: (tensor.shape, tensor.dtype) for name, tensor in checkpoint.tensors.items()}
+    return tensors, checkpoint.settings, checkpoint.convention
 
 
 def _has_effect(before: Checkpoint, trial: Applied) -> bool:

@@ -25,18 +25,19 @@ def fix_for(suggested: RuleSet, after: Comparison, inputs: Inputs, story: str, *
         return Fix(f"{summary}:", [remap_command(inputs, flags)])
 
     rules_file = inputs.rules_file if is_saved and inputs.rules_file else free_rules_name()
+    rules = inputs.extended_folder or rules_file
     commands = [] if is_saved else [_saving_command(inputs, flags, rules_file)]
     toml = None if is_saved or flags is not None else to_toml(suggested)
     obstacles = _obstacles(suggested, after, inputs, rules_file, settings_differ)
     if obstacles or not after.fits:
         if after.fits and inputs.source.has_data:
-            obstacles += f". Then run `remap` with -r {rules_file} and --against"
+            obstacles += f". Then run `remap` with -r {rules} and --against"
         ending = ". To save the rules:" if commands else "."
         return Fix(f"{summary}{obstacles}{ending}", commands, toml)
     if inputs.source.has_data:
-        commands.append(remap_command(inputs, ["-r", rules_file], against=True, ports=suggested.convention == "burn"))
+        commands.append(remap_command(inputs, ["-r", rules], against=True, ports=suggested.convention == "burn"))
     elif is_saved:
-        commands.append(_checking_command(inputs, rules_file))
+        commands.append(_checking_command(inputs, rules))
     return Fix(f"{summary}:", commands, toml)
 
 

@@ -1,5 +1,6 @@
 """The start of every command on weights: see SOURCE through the rules, and bind TARGET to the result."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -62,6 +63,14 @@ class Inputs(NamedTuple):
     @property
     def evidence(self) -> Evidence:
         return Evidence(self.hub.config, self.applied.origins)
+
+    @property
+    def extended_folder(self) -> str | None:
+        """The folder of migrations that `-r` names, if `rules_file` is to join it."""
+        if self.rules_file is None or not self.rules_file.endswith(".toml"):
+            return None
+        folder = os.path.realpath(os.path.dirname(self.rules_file))
+        return next((given for given in self.request.rules.rules if os.path.realpath(given) == folder), None)
 
     def load_for(self, format: str | None) -> Load:
         """The load that will open the file: the one that `--loader` names, else the program's, else the default."""

@@ -117,3 +117,57 @@ def test_a_config_takes_the_migrations_that_it_needs(project, tmp_path, config):
 def test_a_model_of_unknown_size_does_not_excuse_a_migration(project):
     project(CHAIN, {"encoder": SQUARE, "embed": np.ones(8, "<f4")}, {"encoder": [2, 2], "embed": [None]})
     assert needed(migrate(*AGAINST, "--allow", "unchecked")) == ["10-vocab12"]
+
+
+NEW_HEAD = ['drop = "head"', 'fill = "head"\nshape = [2, 2]']
+RENAME = {"9": ['rename.fc = "enc"']}
+
+
+@pytest.mark.parametrize("against", [[], AGAINST])
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        {"1": NEW_HEAD},
+        {"1": NEW_HEAD[:1], "2": NEW_HEAD[1:]},
+        {"1": ['cast = "**"\nto = "f16"'], "2": ['cast = "**"\nto = "f32"']},
+    ],
+)
+def test_trained_values_are_not_replaced_where_nothing_shows_the_need(project, tmp_path, earlier, against):
+    trained = SQUARE + np.float32(0.1)
+    project(earlier | RENAME, {"head": trained, "fc": SQUARE}, {"head": [2, 2], "enc": [2, 2]})
+    result = migrate(*against)
+    assert (needed(result), codes(result)) == (["9"], ["already-applied"])
+    assert np.array_equal(read_bpk(tmp_path / "new.bpk")[1]["head"], trained)
+
+
+@pytest.mark.parametrize(
+    ("first", "head"),
+    [({}, np.ones([2, 3], "<f4")), ({"0": ['rename.out = "head"']}, SQUARE)],
+)
+def test_a_new_head_is_made_where_the_age_shows(project, tmp_path, first, head):
+    arrays = {"out" if first else "head": head, "fc": SQUARE}
+    project(first | {"1": NEW_HEAD} | RENAME, arrays, {"head": [2, 2], "enc": [2, 2]})
+    assert migrate(*AGAINST)["findings"] == []
+    assert not read_bpk(tmp_path / "new.bpk")[1]["head"].any()
+
+
+def test_a_file_that_is_partly_dead_does_not_scale_again(project, tmp_path):
+    chain = {"1": ['rename.fc = "enc"', 'scale = "enc"\nby = 0.5', 'rename.head = "out"']}
+    project(chain, {"enc": SQUARE, "head": SQUARE}, {"enc": [2, 2], "out": [2, 2]})
+    assert "taken as done already" in " ".join(migrate(*AGAINST, exits=1)["notes"])
+    assert not (tmp_path / "new.bpk").exists()
+
+
+def test_the_next_migration_repeats_none_before_it(project, tmp_path):
+    chain = {"1": ['rename.fc = "enc"', 'scale = "enc"\nby = 0.5']}
+    project(chain, {"fc": SQUARE, "head": np.ones(3, "<f4")}, {"enc": [2, 2], "head2": [3]})
+    flags = ["-r", "migrations/", "--save-rules", "migrations/2.toml"]
+    (printed,) = report("diff", "old.bpk", "model.json", *flags, exits=1)["commands"]
+    assert "scale" not in (tmp_path / "migrations/2.toml").read_text()
+    run(*printed.split()[1:])
+    assert np.array_equal(read_bpk(tmp_path / "old.new.bpk")[1]["enc"], SQUARE / 2)
+
+
+def test_a_copy_that_no_migration_touched_says_so(project):
+    project({"1": ['rename.fcc = "enc"']}, {"fc": SQUARE}, {"enc": [2, 2]})
+    assert "No migration was applied" in " ".join(migrate()["notes"])
