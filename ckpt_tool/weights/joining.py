@@ -39,6 +39,7 @@ def join(
     target_location: str | None = None,
 ) -> Joined:
     """`target_for` gives the model, if there is one, as a checkpoint would fill it."""
+    _require_one_adapter([source, *extras])
     tensors = dict(source.tensors)
     spares: dict[str, Tensor] = {}
     understudies: dict[str, Tensor] = {}
@@ -74,6 +75,14 @@ def _require_joinable(source: Checkpoint, extra: Checkpoint) -> None:
         if side.role != "weights":
             message = f"--with joins weights, and this is the state of a {side.role}"
             raise CkptError(message, hint="Name a model's file, or the run's folder.", place=Place(side.location))
+
+
+def _require_one_adapter(files: Sequence[Checkpoint]) -> None:
+    """Two would share their factors' names, or else one's scaling would be taken for both."""
+    adapters = [file.location for file in files if any(map(as_factor, file.tensors))]
+    if len(adapters) > 1:
+        hint = "Merge one at a time. If the same rules file serves both, add --allow already-applied for the second."
+        raise CkptError(f"{adapters[0]} and {adapters[1]} both hold a LoRA adapter", hint=hint)
 
 
 def fill_gaps(applied: Applied, joined: Joined, rule_sets: Sequence[model.RuleSet], may_overflow: bool) -> Applied:

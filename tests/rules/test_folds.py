@@ -217,3 +217,9 @@ def test_an_adapted_embedding_that_a_head_is_tied_to_is_undecided(has_tied_head,
     target = write_manifest(tmp_path / "t.json", shapes, convention="pytorch")
     run("diff", source, target, *adapter, "--save-rules", tmp_path / "r.toml", exits=1)
     assert ('kind = "lora"\nundecided = true' in (tmp_path / "r.toml").read_text()) == has_tied_head
+
+
+def test_two_adapters_are_not_merged_as_one(tmp_path):
+    second = FOLDS / "dora/adapter"
+    said = run("inspect", *sources(FOLDS / "lora"), "--with", second, exits=2).said
+    assert "both hold a LoRA adapter" in said
