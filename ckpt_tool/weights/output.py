@@ -57,6 +57,8 @@ def left_behind(inputs: Inputs, format: str) -> list[Finding]:
     """Warn where the crate cannot open the new file, which is written all the same, since that is how one upgrades."""
     known = inputs.release.burn
     reason = why_no_loader(format, known)
+    if not reason and inputs.target and inputs.target.load:
+        return []  # a load takes the new file, and is judged
     if not reason:
         return _for_another_recorder(program_loads(inputs), format)
     if inputs.release.is_default or known == inputs.burn:

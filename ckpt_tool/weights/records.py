@@ -96,7 +96,7 @@ def name_by_position(record: Checkpoint, target: Checkpoint) -> Checkpoint:
     for position, (found, wanted) in enumerate(pairs):
         if not (found and wanted and _agree(found[1], wanted[1])):
             raise _parting(record, target, pairs, position)
-    note = f"Bincode holds no names. These come from the order of {target.location}, where every known size agrees."
+    note = "Bincode holds no names. These come from the order of the model's fields, where every known size agrees."
     tensors = dict(zip(target.tensors, record.tensors.values(), strict=True))
     earlier_notes = [earlier for earlier in record.notes if earlier != NAMELESS]
     return record._replace(tensors=tensors, notes=(*earlier_notes, note))

@@ -1,7 +1,7 @@
 """Say which trained values a file is written without."""
 
 from ckpt_tool.core.checkpoint import Checkpoint
-from ckpt_tool.core.names import prefixes
+from ckpt_tool.core.names import is_index, prefixes
 from ckpt_tool.core.wording import plural, some
 from ckpt_tool.rules.applied import Applied
 from ckpt_tool.suggest.match.buffers import is_buffer, is_training_state
@@ -23,6 +23,11 @@ def dropped_notes(original: Checkpoint, applied: Applied) -> list[str]:
     modules = dict.fromkeys(next((path for path in prefixes(name) if path not in kept), name) for name in trained)
     alike: dict[str, list[str]] = {}
     for module in modules:
-        alike.setdefault(skeleton(module), []).append(module or "everything")
+        alike.setdefault(skeleton(module), []).append(_in_words(module))
     names = [group[0] if len(group) == 1 else f"{group[0]} and {len(group) - 1:,} like it" for group in alike.values()]
     return [f"Dropped trained weights ({plural(len(trained), 'tensor')}): {some(names, _MOST_NAMES)}."]
+
+
+def _in_words(module: str) -> str:
+    """A Sequential's layers have only numbers for names."""
+    return f"layer {module}" if is_index(module) else module or "everything"

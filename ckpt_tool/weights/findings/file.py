@@ -7,7 +7,7 @@ from ckpt_tool.burn.files.burnpack import exceeded_limits
 from ckpt_tool.burn.files.opening import stopping, why_no_loader
 from ckpt_tool.burn.loaders import default_loader, opens, rust_name, stand_in
 from ckpt_tool.burn.stores.load import Load
-from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.finding import Code, Conversion, Finding, Place, finding
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.registry import claimed_by_suffix, format_named
@@ -71,6 +71,9 @@ def _reasons(
         right = default_loader(format, burn)
         hint = f"Load it with {rust_name(stand_in(right, format, burn))}, and check with --loader {right}."
         yield f"{rust_name(load)} does not open {format} files", WayOut(hint), ()
+    elif load.place and load.recorder and format in LEGACY_FORMATS and not load.opens(format):
+        hint = f"Load it with a recorder for {format}, or convert it with `ckpt remap`."
+        yield f"{load.name} at {load.place} reads {load.format}, and this file is {format}", WayOut(hint), ()
     else:
         for found in stopping(checkpoint, load, burn):
             yield found.reason, WayOut(found.hint) if found.hint else rewrite, found.names

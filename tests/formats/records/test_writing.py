@@ -399,3 +399,23 @@ def test_training_state_in_bincode_is_copied_byte_for_byte(item, here):
     (here / "in.bin").write_bytes(bincode(*item))
     run("remap", "in.bin", "-o", "out.bin")
     assert (here / "out.bin").read_bytes() == bincode(*item)
+
+
+@pytest.mark.parametrize(
+    ("recorder", "suffix", "content"),
+    [
+        ("CompactRecorder", ".mpk", ".mpk.gz"),
+        ("CompactRecorder", ".mpk", ".json"),
+        ("BinFileRecorder::<FullPrecisionSettings>", ".bin", ".mpk"),
+        ("NamedMpkGzFileRecorder::<FullPrecisionSettings>", ".mpk.gz", ".mpk"),
+    ],
+)
+def test_a_recorder_reads_only_its_own_format(recorder, suffix, content, here):
+    crate(
+        here, loading=f'pub fn open<B: Backend>(d: &B::Device) {{ Net::<B>::new(d).load_file("m", &{recorder}, d); }}'
+    )
+    run("remap", save({"fc": FC}), "--against", ".", "-o", f"weights{suffix}")
+    run("check")
+    run("remap", "in.mpk", "-o", f"other{content}")
+    (here / f"other{content}").replace(here / f"weights{suffix}")
+    assert codes(report("check", exits=1)) == ["unreadable-by-burn"]
