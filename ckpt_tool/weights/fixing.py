@@ -14,6 +14,7 @@ from ckpt_tool.weights.findings.hub_settings import compare_with_hub_config
 from ckpt_tool.weights.fix_commands import fix_for
 from ckpt_tool.weights.inputs import Inputs
 from ckpt_tool.weights.joining import with_spares, without_spares
+from ckpt_tool.weights.other_layers import other_layers
 from ckpt_tool.weights.results import Diff
 
 
@@ -36,7 +37,7 @@ def add_fix(result: Diff, inputs: Inputs) -> None:
 
     if not _is_worth_running(suggested, after, inputs):
         return
-    result.fix = fix_for(suggested, after, inputs, proposal.summary, settings_differ=_settings_differ(inputs))
+    result.fix = fix_for(suggested, after, inputs, proposal.summary, settings_differ=_settings_differ(result, inputs))
     if result.loader in ("adapter-store", "pytorch-store") and target.convention != "pytorch":
         result.notes.append("The fix gives Burn's own names and layouts: load the new file without an adapter.")
 
@@ -69,11 +70,10 @@ def _sides_to_pair(result: Diff, inputs: Inputs) -> tuple[Checkpoint, Checkpoint
     return with_hashes(source), with_hashes(target)
 
 
-def _settings_differ(inputs: Inputs) -> bool:
-    config = inputs.hub.config
-    if config is None or inputs.target is None:
-        return False
-    findings = compare_with_hub_config(config, inputs.target).findings
+def _settings_differ(result: Diff, inputs: Inputs) -> bool:
+    findings = other_layers(result, inputs)
+    if inputs.hub.config and inputs.target:
+        findings += compare_with_hub_config(inputs.hub.config, inputs.target).findings
     return has_errors(lowered(findings, inputs.request.verdict.allow))
 
 

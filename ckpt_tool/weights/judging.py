@@ -47,7 +47,7 @@ def compare_as_they_are(inputs: Inputs, *, always_suggest: bool = False) -> Diff
         result.notes += _bridged_by_own_load(inputs)
     load = stand_in(default_loader(source.format, inputs.burn), source.format, inputs.burn)
     misfits = fit.fit_findings(comparison, source, target, load, _guesses(result))
-    result.findings = _all_findings(inputs, comparison, misfits, silent)
+    result.findings = _all_findings(inputs, comparison, misfits, [*silent, *_other_layers(result, inputs)])
     return result
 
 
@@ -88,6 +88,7 @@ def judge_load(inputs: Inputs, format: str | None, load: Load) -> Diff:
     needs_cast = bool(comparison.dtype_changed) and not view.adapted
     if source.role == "weights" and (needs_cast or has_errors([*misfits({}), *silent])):
         _help_with(result, view, load, inputs)
+    silent += _other_layers(result, inputs)
     result.findings = _all_findings(inputs, comparison, misfits(_guesses(result)), silent)
     return result
 
@@ -180,6 +181,14 @@ def _silent_faults(result: Diff, view: View, comparison: Comparison, inputs: Inp
 
             findings += unconverted(inputs.source, inputs.target, pairs, inputs.evidence)
     return findings
+
+
+def _other_layers(result: Diff, inputs: Inputs) -> list[Finding]:
+    if inputs.original.convention == "burn":
+        return []
+    from ckpt_tool.weights.other_layers import other_layers
+
+    return other_layers(result, inputs)
 
 
 def _add_fix(result: Diff, inputs: Inputs) -> None:

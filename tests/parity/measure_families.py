@@ -83,14 +83,18 @@ def attention_facts(model):
 
 
 def norm_facts(model):
-    offsets, epsilons = set(), set()
+    offsets, epsilons, rms = set(), set(), set()
     for norm in model.modules():
         if "Norm" in type(norm).__name__ and getattr(norm, "weight", None) is not None:
+            for parameter in norm.parameters():
+                parameter.data.fill_(1)
+            values = torch.randn(2, *norm.weight.shape)
+            rms.add(not torch.allclose(norm(values), norm(values + 1), atol=1e-3))
             for parameter in norm.parameters():
                 parameter.data.zero_()
             offsets.add(bool(norm(torch.randn(2, *norm.weight.shape)).any()))
             epsilons.add(getattr(norm, "eps", None) or norm.variance_epsilon)
-    return {"norms_are_offsets": sorted(offsets), "epsilons": sorted(epsilons)}
+    return {"norms_are_offsets": sorted(offsets), "epsilons": sorted(epsilons), "has_rms_norms": sorted(rms)}
 
 
 def measure(model_type, changes):

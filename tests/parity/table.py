@@ -12,6 +12,7 @@ def assert_table_agrees(measured):
     assert rotary_partners(config) == measured["rotary_partners"]
     assert rotary_partners(with_usual_share(config)) == measured["rotary_partners"]
     assert [config.family.norms_are_offsets] == measured["norms_are_offsets"]
+    assert config.has_rms_norms is None or [config.has_rms_norms] == measured["has_rms_norms"]
     stated = [config.values[key] for key in keys_of("epsilon") if key in config.values]
     assert (stated or [config.family.epsilon]) == measured["epsilons"]
     if measured["fused_rows"] is None:

@@ -246,13 +246,6 @@ def test_the_direction_of_a_weight_norm_is_not_passed_off_as_the_weight():
     assert hedged(propose(old, model().conv("conv", 2, 4).done())) == {"conv"}
 
 
-def test_a_gru_that_resets_before_is_told_that_pytorchs_does_not():
-    old, new = torch().add("weight_ih_l0", 24, 8).add("weight_hh_l0", 24, 8).done(), model()
-    for gate in ("update", "reset", "new"):
-        new.linear(f"gru.{gate}_gate.input_transform gru.{gate}_gate.hidden_transform", bias=False)
-    assert "reset_after" in propose(old, new.done(settings={"gru": {"reset_after": False}})).notes[-1]
-
-
 def test_transposing_a_weight_leaves_the_adapter_below_it_as_it_was():
     old, new = (each.linear("fc", 8, 4).add("fc.weight.lora.a", 8, 2).done() for each in (torch(), model()))
     proposal = propose(old, new)

@@ -84,3 +84,15 @@ def test_trained_with_names_the_fields_that_the_crate_never_reads(tmp_path):
     (unchecked,) = findings(result, "unchecked")
     assert "position_embedding_type" in unchecked["names"]
     assert not {"hidden_size", "num_attention_heads", "pad_token_id", "hidden_dropout_prob"} & set(unchecked["names"])
+
+
+@pytest.mark.parametrize("declared", ["", 'convention = "burn"\n'])
+def test_the_users_own_transposes_lead_to_the_same_port(tmp_path, declared):
+    source, flags = copy_of("llama", "Llama", tmp_path)
+    own = tmp_path / "own.toml"
+    own.write_text(f'{declared}[[rule]]\ntranspose = ["**.self_attn.*.weight", "**.mlp.*.weight", "lm_head"]')
+    for name, given in (("plain", []), ("begun", ["-r", own])):
+        rules = tmp_path / f"{name}.toml"
+        run("diff", source, CRATE, *flags, *given, "--save-rules", rules, exits=1)
+        run("remap", source, "-r", rules, "--against", CRATE, *flags, "-o", tmp_path / f"{name}.bpk")
+    run("diff", tmp_path / "plain.bpk", tmp_path / "begun.bpk", "--values")

@@ -84,8 +84,8 @@ def _is_lora_factor(name: str, model: Model) -> bool:
     return adapter.endswith(".lora") and parent(adapter) in model.tensors
 
 
-def computed_otherwise(model: Model) -> list[Finding]:
-    """Layers whose weights PyTorch's layer would take, and compute something else with."""
+def computed_otherwise(model: Model, hint: str = _OWN_LAYER) -> list[Finding]:
+    """Layers that share their weights with one of PyTorch's, and compute something else with them."""
     paths_by_setting: dict[tuple[str, str], list[str]] = {}
     for layer_type in _TORCH_SETTINGS:
         for path in model.layers(layer_type):
@@ -93,7 +93,7 @@ def computed_otherwise(model: Model) -> list[Finding]:
                 paths_by_setting.setdefault((layer_type, setting), []).append(path)
     findings = []
     for (layer_type, setting), paths in paths_by_setting.items():
-        findings += model.stop(Code.SILENT_CHANGE, f"torch.nn has no {layer_type} with {setting}", paths, _OWN_LAYER)
+        findings += model.stop(Code.SILENT_CHANGE, f"torch.nn has no {layer_type} with {setting}", paths, hint)
     # Before it had this setting, Burn's Gru always reset first.
     unknown = [path for path in model.layers("Gru") if "reset_after" not in model.settings(path)]
     cause = "PyTorch's GRU is Burn's with reset_after, which is not known to be set for"

@@ -12,6 +12,7 @@ HEAD_KEYS = ("num_attention_heads", "n_head", "n_heads", "num_heads")
 KEY_HEAD_KEYS = ("num_key_value_heads", "num_kv_heads", "n_head_kv")
 MODALITIES = frozenset({"vision", "audio"})
 
+_LAYER_NORM_KEYS = ("layer_norm_eps", "layer_norm_epsilon", "norm_eps", "norm_epsilon")
 _MOST_DEPTH = 4
 
 
@@ -95,6 +96,13 @@ class HubConfig(NamedTuple):
             Interleaving.BY_KEY_HEAD: self.key_heads,
             Interleaving.FOUR_GROUPS: 4,
         }[self.family.interleaving]
+
+    @property
+    def has_rms_norms(self) -> bool | None:
+        """None if it is not known: some families that are not in the table call an RMS norm a layer norm."""
+        if "rms_norm_eps" in self.values:
+            return not (self.family and self.family.misnames_its_norms)
+        return False if self.family and not self.values.keys().isdisjoint(_LAYER_NORM_KEYS) else None
 
     @property
     def quantization(self) -> str | None:

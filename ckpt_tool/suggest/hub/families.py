@@ -40,6 +40,8 @@ class Family(NamedTuple):
     fused_order: tuple[str, ...] = ("query", "key", "value")
     epsilon: float | None = None
     """Of the norms, where the config has no field for it."""
+    misnames_its_norms: bool = False
+    """They are layer norms, although the config's field is `rms_norm_eps`."""
 
 
 _LLAMA = Family()
@@ -50,7 +52,8 @@ FAMILIES = {
     **dict.fromkeys(("llama", "mistral", "mixtral", "granite", "olmo2", "smollm3", "starcoder2"), _LLAMA),
     **dict.fromkeys(("qwen2", "qwen2_moe", "qwen3", "qwen3_moe"), _LLAMA),
     **dict.fromkeys(("olmo3", "olmoe", "exaone4", "seed_oss", "arcee", "apertus"), _LLAMA),
-    **dict.fromkeys(("ministral", "granitemoe", "phimoe"), _LLAMA),
+    **dict.fromkeys(("ministral", "granitemoe"), _LLAMA),
+    "phimoe": Family(misnames_its_norms=True),
     **dict.fromkeys(("gemma", "gemma2", "gemma3_text", "vaultgemma"), _GEMMA),
     **dict.fromkeys(("cohere", "cohere2", "gptj", "helium", "ernie4_5"), _TURNS_PAIRS),
     **dict.fromkeys(("glm", "glm4"), Family(RotaryStyle.PAIRS, rotary_share=0.5)),

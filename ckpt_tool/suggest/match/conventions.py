@@ -100,6 +100,9 @@ def _lay_out_side(
     conclusion = Conclusion(checkpoint.convention) if checkpoint.convention else shown or fallback
     for unit in open_units:
         _follow_neighbours(unit, votes, conclusion.convention, has_settings=bool(checkpoint.settings))
+        # The neighbours and PyTorch's convention tell how it was stored.
+        if unit.weight_name in transposed and conclusion.convention == "pytorch":
+            unit.outputs_first = not unit.outputs_first
     return conclusion, shown.convention if shown else None
 
 

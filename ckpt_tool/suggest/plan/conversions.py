@@ -21,8 +21,31 @@ _MODEL_LAYOUT_UNKNOWN = (
 def add_conversions(plan: Plan, pairing: Pairing) -> None:
     """Only a port needs any: between two Burn models, the conventions are the same."""
     task = pairing.task
-    if not pairing.conventions.crossing or pairing.conventions.wanted.convention != "burn":
+    if pairing.conventions.wanted.convention != "burn":
         return
+    if pairing.conventions.crossing:
+        _add_all(plan, pairing)
+    elif task.evidence.hub and task.transposed:  # the user's rules declare the port done, and it may not be
+        _add_all(plan, pairing)
+        _keep_the_certain(plan)
+
+
+def _keep_the_certain(plan: Plan) -> None:
+    """The user has settled the doubtful ones by leaving them out."""
+    plan.rotary_question = None
+    for reorders in (plan.reorders, plan.reorders_before_joining):
+        for name in [name for name, channels in reorders.items() if channels.reorder.doubt]:
+            del reorders[name]
+    plan.offsets = {name: offset for name, offset in plan.offsets.items() if not offset.doubt}
+    plan.repacks = {name: repack for name, repack in plan.repacks.items() if _is_certain(repack)}
+
+
+def _is_certain(repack: Repack) -> bool:
+    return repack.reorder is not None and not (repack.reorder.doubt or repack.found.doubt or repack.wanted.doubt)
+
+
+def _add_all(plan: Plan, pairing: Pairing) -> None:
+    task = pairing.task
     pairs = [pair for pair in pairing.pairs if pair.target.weight_name in plan.steps and pair.source.path]
     rotary = RotaryOrder(task.source, task.target, task.evidence)
     modules = list(_attention_layers(pairs))

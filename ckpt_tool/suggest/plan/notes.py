@@ -24,7 +24,7 @@ def notes_on(plan: Plan, leftovers: Leftovers, pairing: Pairing) -> Iterator[str
     yield from map(_resizing, plan.resized[:_MOST_TO_SPELL_OUT])
     yield from _enum_variants(plan, pairing)
     yield from _layouts(plan, pairing)
-    yield from _burns_layers(plan, pairing)
+    yield from _norm_order(pairing)
     yield from _conversions(plan)
     guesses = doubts_in_words(plan, filter(plan.is_guessed, plan.doubts))
     yield from _at_most_a_few(guesses, "more guess is", "more guesses are", "left undecided")
@@ -137,14 +137,11 @@ def _convention(pairing: Pairing) -> Iterator[str]:
         yield f"Going by biases and neighbours, layers such as {example} are [in, out], unlike PyTorch's Linear."
 
 
-def _burns_layers(plan: Plan, pairing: Pairing) -> Iterator[str]:
+def _norm_order(pairing: Pairing) -> Iterator[str]:
     if True in pairing.norm_first:
         yield "With norm_first, Burn's transformer layers use their norms in another order, and the rules follow that."
     elif None in pairing.norm_first:
         yield "The model does not say whether it sets norm_first. The rules assume not; if it does, the norms differ."
-    resets_before = any(settings.get("reset_after") is False for settings in pairing.task.target.settings.values())
-    if resets_before and plan.splits:
-        yield "PyTorch's GRU is Burn's with reset_after set, and this model has it off."
 
 
 def _conversions(plan: Plan) -> Iterator[str]:
