@@ -411,9 +411,7 @@ def test_training_state_in_bincode_is_copied_byte_for_byte(item, here):
     ],
 )
 def test_a_recorder_reads_only_its_own_format(recorder, suffix, content, here):
-    crate(
-        here, loading=f'pub fn open<B: Backend>(d: &B::Device) {{ Net::<B>::new(d).load_file("m", &{recorder}, d); }}'
-    )
+    crate(here, loading=loading(recorder))
     run("remap", save({"fc": FC}), "--against", ".", "-o", f"weights{suffix}")
     run("check")
     run("remap", "in.mpk", "-o", f"other{content}")
