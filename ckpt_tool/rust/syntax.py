@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ckpt_tool.core.finding import Place
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 _COMMENTS = frozenset({"line_comment", "block_comment"})
 _TURBOFISH_IN_A_FIELD = re.compile(r"(\w: ?\w{1,40})::<(?=[^()\n]{1,200}>,?\s*(\n|\}))")
 """Rust allows `layers: Vec::<Linear>,` and the grammar does not."""
+_HAVE_BOUNDS = ("type_parameters", "where_clause", "trait_item")
 _WORD = re.compile(r"(?:r#)?[^\W\d]\w*")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "0": "\0"}
 
@@ -148,8 +150,29 @@ def parse(text: str, origin: Origin) -> Node:
     if root.has_error:
         without_turbofish = _TURBOFISH_IN_A_FIELD.sub(r"\1<", text)
         if without_turbofish != text:
-            root = _parser().parse(without_turbofish.encode(errors="replace")).root_node
+            text = without_turbofish
+            root = _parser().parse(text.encode(errors="replace")).root_node
+    if gaps := _empty_bounds(root):
+        source = text.encode(errors="replace")
+        pieces = [source[start:end] for start, end in pairwise([0, *gaps, len(source)])]
+        root = _parser().parse(b" Sized".join(pieces)).root_node
     return Node(root, origin)
+
+
+def _empty_bounds(root: "tree_sitter.Node") -> list[int]:
+    """Where a bound is left out, as in `where T:,` or `T: Clone +,`. Rust allows that and the grammar does not."""
+    gaps = []
+    waiting = [root] if root.has_error else []
+    while waiting:
+        parent = waiting.pop()
+        for child in parent.children:
+            is_left_out = child.is_missing and parent.type == "trait_bounds"
+            is_loose_sign = child.is_error and child.text in (b":", b"+") and parent.type in _HAVE_BOUNDS
+            if is_left_out or is_loose_sign:
+                gaps.append(child.end_byte)
+            elif child.has_error:
+                waiting.append(child)
+    return sorted(gaps)
 
 
 def parse_expression(text: str, origin: Origin) -> Node | None:
