@@ -23,6 +23,8 @@ class ReasonKind(Enum):
     """A config that `Config::load` reads from a file which is not at hand."""
     DATA_FILE = auto()
     """Any other file that the program reads and that is not at hand."""
+    OTHER_THREAD = auto()
+    """What a lock or a channel gives."""
     NOT_FOLLOWED = auto()
     """The result of a call that was passed over, since it should not bear on the model."""
     NO_SOURCE = auto()

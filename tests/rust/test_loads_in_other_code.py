@@ -169,3 +169,48 @@ def test_squeeze_without_an_axis_drops_every_axis_of_size_one():
     } }"""
     program("Net::new(&d);", model=model)
     assert report("inspect", ".")["tensors"]["w"]["shape"] == [3, 5]
+
+
+@pytest.mark.parametrize("source", ["slot.lock().unwrap().clone()", "inbox.recv().unwrap()"])
+@pytest.mark.parametrize(("sent", "is_load"), [("recorder().record(net.into_record(), ())", False), ("fetch()", True)])
+def test_weights_that_one_thread_records_for_another_are_no_load(source, sent, is_load):
+    library = f"""use burn::record::*; {NET}
+    fn recorder() -> BinBytesRecorder<FullPrecisionSettings> {{ BinBytesRecorder::new() }}
+    pub fn learn(net: Net, outbox: Sender<Vec<u8>>) {{ outbox.send({sent}.unwrap()); }}
+    pub fn act(slot: &Mutex<Vec<u8>>, inbox: Receiver<Vec<u8>>, d: &Device) {{
+        Net::new(8, d).load_record(recorder().load({source}, d).unwrap());
+    }}"""
+    write(".", {"Cargo.toml": cargo(burn='"0.20"'), "src/lib.rs": library})
+    assert ("src/lib.rs" in run("check", exits=1 if is_load else 2).said) is is_load
+
+
+@pytest.mark.parametrize(
+    ("declared", "is_load"),
+    [
+        ("(path: &Path, d: &Device) -> Result<Tensor<2>>", False),
+        ("(path: &Path) -> Result<Vec<String>>", False),
+        ("(path: &Path, name: &str, d: &Device) -> Result<Tensor<2>>", True),
+        ("(path: &Path, net: &mut Net) -> Result<Vec<String>>", True),
+    ],
+)
+def test_a_reader_of_one_sample_or_of_names_is_no_load(declared, is_load):
+    library = f"""{NET} pub fn set(net: &mut Net) {{ net.fc.weight = todo!(); }}
+    pub fn read{declared} {{ convert(safetensors::SafeTensors::deserialize(&std::fs::read(path)?)?) }}"""
+    write(".", {"Cargo.toml": cargo(), "src/lib.rs": library})
+    assert ("src/lib.rs" in run("check", exits=1 if is_load else 2).said) is is_load
+
+
+def test_a_load_behind_a_trait_gets_its_model_from_the_callers(tmp_path):
+    items = """trait Source { fn fill<M: Module>(&self, model: M) -> M; }
+    struct Disk;
+    impl Source for Disk { fn fill<M: Module>(&self, model: M) -> M { model.load_file("m") } }
+    fn trained<S: Source>(source: &S, n: usize, d: &Device) -> Net { source.fill(Net::new(n, d)) }"""
+    program("trained(&Disk, 8, &d); Net::new(9, &d);", items)
+    assert checked(save(tmp_path, "m.bpk", FC))["applied"] == list(FC)
+    assert checked(save(tmp_path, "m.bpk", {"fc.weight": [4, 9], "fc.bias": [9]}), exits=1)["mismatched"]
+
+
+@pytest.mark.parametrize("item", ["fn f<T>() where T:, {}", "fn f<T:>() {}", "fn f<T>() where T: Clone +, {}"])
+def test_an_empty_bound_is_valid_rust(item):
+    program(f"{LOAD.replace('8', 'other::width()')};", item)
+    assert "does not parse" not in run("inspect", ".").said

@@ -20,11 +20,12 @@ from ckpt_tool.rust.interpreter.library import (
     slices,
     strings,
     tensors,
+    threads,
     training,
 )
 
 SYNTAX = (blocks, calls, closures, expressions, loops, macros)
-RUST = (basics, scalars, strings, formatting, paths, files, options, lists, slices, maps)
+RUST = (basics, scalars, strings, formatting, paths, files, options, lists, slices, maps, threads)
 ITERATORS = (iterators, pipelines, consumers)
 OTHER_CRATES = (clap, futures)
 BURN = (creation, tensors, modules, training)

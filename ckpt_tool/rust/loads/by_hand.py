@@ -2,6 +2,8 @@
 
 from ckpt_tool.core.schema import ReasonKind
 from ckpt_tool.rust.index.items import Crate, Function
+from ckpt_tool.rust.index.types import TypeReader
+from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import function, method
 from ckpt_tool.rust.interpreter.text import PATH
@@ -33,15 +35,29 @@ def reads_tensors(candidate: Function) -> bool:
     return any(mentions(candidate, name) for name in _GETTERS) and any(mentions(candidate, name) for name in STORES)
 
 
-def hand_written_loaders(functions: list[Function]) -> list[Function]:
+def hand_written_loaders(types: TypeReader, functions: list[Function]) -> list[Function]:
     """Those that read tensors. Examples do so for test data, and so does code that cannot get at a parameter."""
     own = [candidate for candidate in functions if not candidate.scope.crate.is_example]
-    readers = [candidate for candidate in own if reads_tensors(candidate)]
+    readers = [candidate for candidate in own if reads_tensors(candidate) and _may_give_weights(types, candidate)]
     if not readers:
         return []
     assigning = {candidate.scope.crate for candidate in own if _may_assign(candidate)}
     # Nothing outside a program can call its functions.
     return [reader for reader in readers if reader.scope.crate in assigning or _is_offered(reader, assigning)]
+
+
+def _may_give_weights(types: TypeReader, reader: Function) -> bool:
+    """Not if it only tells about a file, or takes a file for one tensor, as a dataset does with a sample."""
+    declared = signature(types, reader)
+    if any(parameter.borrows_mutably for parameter in declared.parameters):
+        return True
+    result = declared.returns
+    while result.head in ("Option", "Result"):
+        result = result.item
+    if result.head == "Tensor":
+        # With a path and a device alone, a caller cannot ask for one parameter after another.
+        return len([parameter for parameter in declared.parameters if parameter.type.head != "Device"]) != 1
+    return result.head != "bool" and result.item.head != "String"
 
 
 def _may_assign(candidate: Function) -> bool:

@@ -24,10 +24,10 @@ from ckpt_tool.rust.interpreter.library.paths import with_extension
 from ckpt_tool.rust.interpreter.machine import Leave, OutOfSteps
 from ckpt_tool.rust.interpreter.text import STRING, spelling
 from ckpt_tool.rust.interpreter.value_types import type_of
-from ckpt_tool.rust.interpreter.values import Closure, FileContent, Items, Many, Record, Symbol, Value
+from ckpt_tool.rust.interpreter.values import Closure, FileContent, Items, Many, Record, Symbol, Text, Unknown, Value
 from ckpt_tool.rust.loads.by_hand import BY_HAND
 from ckpt_tool.rust.loads.files import LoadedFile
-from ckpt_tool.rust.loads.recorders import IMPORTERS, IN_MEMORY, RECORD, TAKE_BYTES, recorder_of
+from ckpt_tool.rust.loads.recorders import IMPORTERS, RECORD, TAKE_BYTES, is_in_memory, recorder_of
 from ckpt_tool.rust.loads.stores import MODULE_RECORD, NOT_SET, SWITCHES
 
 READERS = {
@@ -66,7 +66,7 @@ def describe(call: Call, source: Value) -> tuple[Load, LoadedFile] | None:
     if not isinstance(options, Record):
         why = call.frame.doubt(options, call.node)
         return load._replace(unknown=(UnknownOption("the options", why, True),)), LoadedFile(None, why)
-    if type_of(options.fields["file"]).head == IN_MEMORY:
+    if is_in_memory(call, options.fields["file"]):
         return None
     return _with_options(call, load, options), _file(call, load, options)
 
@@ -222,7 +222,14 @@ def _file(call: Call, load: Load, options: Record) -> LoadedFile:
     if isinstance(path, str):
         return LoadedFile(spelling(path))
     default = str(by_default) if isinstance(by_default, str) else None
-    return LoadedFile(spelling(path), call.frame.doubt(path, call.node), by_default=default)
+    return LoadedFile(spelling(path), _why_unknown(call, path), by_default=default)
+
+
+def _why_unknown(call: Call, path: Value) -> UnknownReason:
+    """A stretch that a choice picks comes first, since trying each answer settles it."""
+    pieces = path.pieces if isinstance(path, Text) else ()
+    chosen = (piece.doubt for piece in pieces if isinstance(piece, Unknown) and piece.doubt.choice)
+    return next(chosen, None) or call.frame.doubt(path, call.node)
 
 
 def _with_loaders_extension(call: Call, load: Load, options: Record, path: Value) -> Value:

@@ -1,13 +1,16 @@
 """The recorders of Burn 0.21 and older, with burn-import's two and their `LoadArgs`."""
 
 from ckpt_tool.burn.stores.load import Precision, Reader, Recorder
+from ckpt_tool.core.schema import ReasonKind
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import UNKNOWN, constant, function, method
 from ckpt_tool.rust.interpreter.text import PATH
 from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import Record, Unknown, Value, ok
+from ckpt_tool.rust.loads.mentions import method_calls
 from ckpt_tool.rust.loads.stores import changed, library_object, opener, unless_it_fails, with_remap
+from ckpt_tool.rust.syntax import Node
 
 RECORD = "a recorder's record"
 IN_MEMORY = "bytes that the program recorded itself"
@@ -55,6 +58,20 @@ def recorded(recorder: Value, source: Value) -> Record:
     """What `recorder.load(source)` reads. `source` is a path, bytes or a `LoadArgs`."""
     has_options = type_of(source).head == "LoadArgs"
     return library_object(RECORD, recorder=recorder, args=source if has_options else opener("LoadArgs", source))
+
+
+def is_in_memory(call: Call, source: Value) -> bool:
+    """Whether these bytes were recorded by the program itself, as a learner does to send weights to its actors."""
+    if not isinstance(source, Unknown) or source.doubt.kind is not ReasonKind.OTHER_THREAD:
+        return type_of(source).head == IN_MEMORY
+    functions = (function for function in call.frame.scope.crate.functions if function.node.get("body"))
+    recordings = (found for function in functions for found in method_calls(function, "record"))
+    return any(map(_records_to_bytes, recordings))
+
+
+def _records_to_bytes(call: Node) -> bool:
+    """A recorder of bytes takes `()` where the others take a path."""
+    return [argument.kind for argument in call.inside("arguments")][1:] == ["unit_expression"]
 
 
 @function(RECORDERS, "new", "default")

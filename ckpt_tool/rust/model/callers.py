@@ -3,7 +3,8 @@
 from ckpt_tool.rust.index.items import Crate, Function
 from ckpt_tool.rust.interpreter.functions import signature
 from ckpt_tool.rust.interpreter.session import Session
-from ckpt_tool.rust.loads.mentions import mentions
+from ckpt_tool.rust.loads.mentions import mentions, names_in
+from ckpt_tool.rust.syntax import segments
 
 _COMMON_NAMES = ("new", "default", "from")
 
@@ -17,6 +18,14 @@ def may_call(session: Session, function: Function, callee: Function) -> bool:
     owner = session.types.subject(callee.owner)
     is_sibling = function.owner is not None and session.types.subject(function.owner).head == owner.head
     return is_sibling or mentions(function, owner.name)
+
+
+def may_call_through_trait(function: Function, callee: Function) -> bool:
+    """Whether the callee implements a trait that `function` names, and `function` has the callee's name."""
+    trait = callee.owner.node.get("trait") if callee.owner else None
+    if trait is None or not mentions(function, callee.name):
+        return False
+    return segments(trait)[-1].name in names_in(function.node)
 
 
 def is_called(session: Session, function: Function, functions: list[Function]) -> bool:

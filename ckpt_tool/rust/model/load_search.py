@@ -5,6 +5,7 @@ callers are run in its place, and so on upwards. A load in a path dependency cou
 reaches it.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from ckpt_tool.rust.loads.calls import LOADING_METHODS, loading_calls
 from ckpt_tool.rust.loads.describing import READERS
 from ckpt_tool.rust.loads.files import LoadedFile
 from ckpt_tool.rust.loads.mentions import is_switched_off, mentions
-from ckpt_tool.rust.model.callers import is_dead, may_call
+from ckpt_tool.rust.model.callers import is_dead, may_call, may_call_through_trait
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
 from ckpt_tool.rust.model.choices import TooManyChoices, split
 from ckpt_tool.rust.model.load_tracer import LoadTracer, SeenLoad
@@ -56,8 +57,10 @@ class LoadSearch:
         self._dependencies = session.project.dependencies_mentioning(LOADING_METHODS)
         crates = [*session.project.crates, *self._dependencies]
         self._functions = [function for crate in crates for function in crate.functions if function.node.get("body")]
-        self._by_hand = hand_written_loaders(list(filter(self._is_own, self._functions)))
+        self._by_hand = hand_written_loaders(session.types, list(filter(self._is_own, self._functions)))
         self._loaders: set[Function] = set()
+        self._through_traits: set[Function] = set()
+        """They call a loader on a generic value, whose type only their callers know."""
         self._loaders_known_to: dict[Function, set[Function]] = {}
         self._reached: set[Node] = set()
         """The loading calls that some run got to."""
@@ -67,12 +70,17 @@ class LoadSearch:
         self._steps_to_build = 0
         self._last_step = 0
         self._skipped_callers = False
-        self.changed_after_loading: list[Candidate] = []
-        """What the program goes on to make of a model that it has loaded, as for fine-tuning."""
+        self._changed: dict[Function, list[Candidate]] = {}
         starts = [function for function in self._functions if _has_loading_call(function)]
         self._run_upwards(list(dict.fromkeys([*starts, *self._by_hand])) if wanted.paths else starts)
         self.loads = self._without_needless([*self._outermost(), *self._unreached(starts)])
         """One for each model, set of options and file that a loading call may have."""
+
+    @property
+    def changed_after_loading(self) -> list[Candidate]:
+        """What the program goes on to make of a model that it has loaded, as for fine-tuning."""
+        with_callers = {function for function, _ in self._superseded()}
+        return [model for function, found in self._changed.items() if function not in with_callers for model in found]
 
     def _is_own(self, function: Function) -> bool:
         return function.scope.crate not in self._dependencies
@@ -104,6 +112,8 @@ class LoadSearch:
     def _leaves_values_to_callers(self, function: Function) -> bool:
         if self._found[function] and not self._is_own(function):
             return True
+        if function in self._through_traits:
+            return True
         reasons = (reason for _, candidate in self._found[function] for reason in candidate.reasons())
         if any(reason.kind is ReasonKind.ARGUMENT for reason in reasons):
             return True
@@ -124,7 +134,9 @@ class LoadSearch:
             tracer = LoadTracer(self._loaders, self._by_hand, is_patient=True)
             tracer.run(self._session, function, steps)
         self._steps_to_build = max(self._steps_to_build, tracer.steps_to_build)
-        if tracer.loads:
+        if not tracer.loads and any(may_call_through_trait(function, loader) for loader in self._loaders):
+            self._through_traits.add(function)
+        if tracer.loads or function in self._through_traits:
             self._loaders.add(function)
         loads = [seen for seen in tracer.loads if self._is_wanted(seen)]
         self._found[function] = [(seen, self._candidate(function, tracer, seen)) for seen in loads]
@@ -132,8 +144,14 @@ class LoadSearch:
         if _stopped_short(function, tracer):
             self._cut_short.add(function)
         if self._is_own(function) and not function.scope.crate.is_example:
-            for value, node in tracer.changed_after_loading:
-                self.changed_after_loading.append(self._model(value)._replace(place=node.place, follows_load=True))
+            self._changed[function] = list(self._changed_models(function, tracer))
+
+    def _changed_models(self, function: Function, tracer: LoadTracer) -> Iterator[Candidate]:
+        """A model that is only passed on or saved is still the one that was loaded."""
+        for value, node in tracer.changed_after_loading:
+            model = self._model(value)
+            if not any(model.equals(loaded) for _, loaded in self._found[function]):
+                yield model._replace(place=node.place, follows_load=True)
 
     def _is_wanted(self, seen: SeenLoad) -> bool:
         root = type_of(seen.model).head
@@ -181,14 +199,19 @@ class LoadSearch:
             return (named,)
         return tuple(dict.fromkeys([package.folder, package.workspace.folder, named]))
 
-    def _outermost(self) -> list[Candidate]:
-        """Each load as the outermost function that reaches it has it. Dead code counts only if there is no other."""
+    def _superseded(self) -> set[tuple[Function, Node]]:
+        """The functions, each with a loading call, that were seen with the values of a caller."""
         superseded = set()
         for function, found in self._found.items():
             for seen, candidate in found:
                 # An example shows one use of a library's loader. It stands for all if its sizes come from a file.
                 if not function.scope.crate.is_example or candidate.reads:
                     superseded |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
+        return superseded
+
+    def _outermost(self) -> list[Candidate]:
+        """Each load as the outermost function that reaches it has it. Dead code counts only if there is no other."""
+        superseded = self._superseded()
         live, dead = [], []
         for function, found in self._found.items():
             if not self._is_own(function):

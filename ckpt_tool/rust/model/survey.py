@@ -47,7 +47,7 @@ class Survey:
         self._main_constructors = usual or self._constructors
         """The others get less time: loaders take long, and tell nothing, since their sizes come from a file."""
         builders = set(returning(session, root))
-        readers = hand_written_loaders(self._functions)
+        readers = hand_written_loaders(session.types, self._functions)
         self._places_in_readers = {node.place for reader in readers for node in descendants(reader.node)}
         self._search = ModelSearch(root, contents(session, root), saved, builders, bool(readers))
         self._found: dict[Function, list[Candidate]] = {}
