@@ -24,6 +24,9 @@ from ckpt_tool.rust.interpreter.values import (
 )
 from ckpt_tool.rust.syntax import Node
 
+MOST_WAYS = 31
+"""A longer table is data, and no list of presets."""
+
 
 def choose(frame: Frame, node: Node, truth: Value, if_true: Branch, if_false: Branch) -> Value:
     """Run one branch, or both if the truth is not known."""
@@ -46,7 +49,7 @@ def subject_of(frame: Frame, node: Node, patterns: list[Node], expected: Type = 
     return (frame.machine.read(found), found) if isinstance(found, Ref) else (found, None)
 
 
-def _branch(frame: Frame, node: Node, subject: Node, doubt: UnknownReason, ways: Sequence[tuple[str, Branch]]) -> Value:
+def branch(frame: Frame, node: Node, subject: Node, doubt: UnknownReason, ways: Sequence[tuple[str, Branch]]) -> Value:
     """Run the branch that the watcher picks by its name, or else all of them."""
     decision = frame.run.watcher.decides(frame, node, subject, tuple(name for name, _ in ways), doubt)
     if decision is not doubt:
@@ -71,7 +74,7 @@ def decide(frame: Frame, node: Node, if_true: Callable[[Frame], Value], if_false
             truth = inner.plain(test)
         if isinstance(truth, bool) or node.kind != "if_expression":
             return choose(frame, test, truth, go_on, if_false)
-        return _branch(frame, node, test, frame.doubt(truth, test), [("true", go_on), ("false", if_false)])
+        return branch(frame, node, test, frame.doubt(truth, test), [("true", go_on), ("false", if_false)])
 
     condition = node["condition"]
     return from_test(condition.children if condition.kind == "let_chain" else [condition])
@@ -117,7 +120,7 @@ class _Match(NamedTuple):
             raise Leave("stop", self.frame.unknown(self.node, "has no arm for its value"))
         if doubt is None or len(ways) == 1:  # a `match` covers every value
             return ways[0][1]()
-        return _branch(self.frame, self.node, self.node["value"], doubt, ways)
+        return branch(self.frame, self.node, self.node["value"], doubt, ways)
 
     def _enter(self, inner: Frame, arm: _Arm, later: list[_Arm], value: Value) -> Value:
         def body(scope: Frame) -> Value:
@@ -138,7 +141,7 @@ def _match(frame: Frame, node: Node, expected: Type) -> Value:
         return matching.run(arms, value)
     # One variant at a time, so that `_` does not take those that have their own arm.
     ways = [(str(option.variant), partial(matching.run, arms, option)) for option in known.options]
-    return _branch(frame, node, node["value"], known.doubt, ways)
+    return branch(frame, node, node["value"], known.doubt, ways)
 
 
 def _arms(frame: Frame, node: Node) -> list[_Arm]:

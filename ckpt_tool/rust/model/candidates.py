@@ -99,6 +99,10 @@ class Candidate(NamedTuple):
     def reasons(self) -> Iterator[UnknownReason]:
         """Why each open part of its model, its load and its file is open."""
         yield from doubts(self.schema)
+        yield from self.reasons_of_load()
+
+    def reasons_of_load(self) -> Iterator[UnknownReason]:
+        """Why each open part of its load and its file is open."""
         if self.load:
             yield from (option.why for option in self.load.unknown)
         if self.file and self.file.why_unknown:

@@ -24,7 +24,10 @@ class TooManyChoices(Exception):
 
 
 def split(candidate: Candidate, inputs: ProgramInputs, by_path: bool = False) -> list[Candidate]:
-    """The candidate itself if no choice bears on it, or if there are too many. `by_path` counts its file's too."""
+    """The candidate itself if no choice bears on it, or if there are too many.
+
+    `by_path` is for a list of loads, where only the choices that bear on the file and the options count.
+    """
     try:
         return _split(candidate, inputs, by_path)
     except TooManyChoices:
@@ -38,7 +41,7 @@ def _split(candidate: Candidate, inputs: ProgramInputs, by_path: bool) -> list[C
         if len(done) + len(waiting) > _MOST_CANDIDATES:
             raise TooManyChoices
         current = waiting.pop(0)
-        choice = _next_choice(current if by_path else current._replace(file=None))
+        choice = _next_choice(current, by_path)
         if choice is None:
             done += _with_and_without_defaults(current, inputs, by_path)
             continue
@@ -82,11 +85,12 @@ def _rerun_with_defaults(
     return [candidate._replace(rerun=again, defaults=candidate.defaults + spellings) for candidate in candidates]
 
 
-def _next_choice(candidate: Candidate) -> Choice | None:
+def _next_choice(candidate: Candidate, by_path: bool) -> Choice | None:
     if candidate.questions is None:
         return None
     questions = candidate.questions.by_choice
-    for choice in dict.fromkeys(reason.choice for reason in candidate.reasons()):
+    reasons = candidate.reasons_of_load() if by_path else candidate._replace(file=None).reasons()
+    for choice in dict.fromkeys(reason.choice for reason in reasons):
         if choice in questions and _may_decide(candidate, questions[choice]):
             return choice
     return None

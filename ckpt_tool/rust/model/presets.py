@@ -12,6 +12,7 @@ from ckpt_tool.rust.interpreter.session import STEPS, Session
 from ckpt_tool.rust.interpreter.values import OneOf, Record, Value
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of
 from ckpt_tool.rust.model.constructors import as_written, call_blind, config_types_of, constructors_of, unwrapped
+from ckpt_tool.rust.model.spelling import spelt_config
 
 _MOST_PRESETS = 24
 _STEPS_FOR_A_CONFIG = 10_000
@@ -38,9 +39,10 @@ def _ready_made(session: Session, config: TypeDef) -> Iterator[tuple[str, Record
     def with_defaults(frame: Frame) -> Value:
         return derived_function(frame, config.node, Type(config), "new", []) or frame.unknown(config.node)
 
-    makers: list[tuple[str, Callable[[Frame], Value]]] = [(f"{config.name}::new()", with_defaults)]
+    makers: list[tuple[str | None, Callable[[Frame], Value]]] = [(f"{config.name}::new()", with_defaults)]
     for function in constructors_of(session, config):
-        makers.append((as_written(session, function), partial(call_blind, function=function)))
+        text = None if _has_namesake(session, function) else as_written(session, function)
+        makers.append((text, partial(call_blind, function=function)))
         for source in config_types_of(session, [function]) - {config}:
             for item in _constants_of(session, source):
                 text = as_written(session, function, {source: f"&{item.name}"})
@@ -49,7 +51,13 @@ def _ready_made(session: Session, config: TypeDef) -> Iterator[tuple[str, Record
     for text, make in makers[:_MOST_PRESETS]:
         value = unwrapped(session.run(make, steps=_STEPS_FOR_A_CONFIG))
         if isinstance(value, Record) and value.type.head is config:
-            yield text, value
+            yield text or spelt_config(session, value), value
+
+
+def _has_namesake(session: Session, function: Function) -> bool:
+    """Then --init cannot call it by its name, as when each example has its own `model_config()`."""
+    free = [other for crate in session.project.crates for other in crate.functions if other.owner is None]
+    return function in free and any(other is not function and other.name == function.name for other in free)
 
 
 def _constants_of(session: Session, of: TypeDef) -> list[Constant]:

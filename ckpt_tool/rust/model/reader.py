@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Finding, Place
-from ckpt_tool.core.schema import Schema, is_settled
+from ckpt_tool.core.schema import ReasonKind, Schema, doubts, is_settled
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import command
 from ckpt_tool.rust.index.items import Function, TypeDef
@@ -19,6 +19,7 @@ from ckpt_tool.rust.loads.files import LoadedFile, Naming
 from ckpt_tool.rust.loads.mentions import mentions, method_calls, names_in
 from ckpt_tool.rust.model import roots
 from ckpt_tool.rust.model.building import Builder, Built, notes_on_values
+from ckpt_tool.rust.model.candidates import Candidate
 from ckpt_tool.rust.model.files_read import notes_on_files, refusals_in
 from ckpt_tool.rust.model.load_builds import session_for, with_hidden_loads
 from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
@@ -245,14 +246,19 @@ def _alternatives(builder: Builder, models: list[Built]) -> list[Alternative]:
     found = []
     for built in models:
         module = roots.spelt(builder.session, built.root)
-        settled = [candidate for candidate in built.best if is_settled(candidate.schema)]
-        still_open = [candidate for candidate in built.best if not is_settled(candidate.schema)]
+        settled = [candidate for candidate in built.best if _has_its_values(candidate)]
+        still_open = [candidate for candidate in built.best if not _has_its_values(candidate)]
         for candidate in [*settled, *still_open[:1]] if settled else [built.candidate._replace(decisions=())]:
             place = candidate.place or built.root.node.place
             choice = " and ".join(decision.label for decision in candidate.decisions)
-            init = builder.init_of(candidate) if is_settled(candidate.schema) else None
+            init = builder.init_of(candidate) if _has_its_values(candidate) else None
             found.append(Alternative(module, init, place, candidate.schema, choice))
     return found if len(found) > 1 else []
+
+
+def _has_its_values(candidate: Candidate) -> bool:
+    """Whether no argument would tell more. A part from a crate that is not on disk stays open under any."""
+    return all(reason.kind is ReasonKind.NO_SOURCE for reason in doubts(candidate.schema))
 
 
 def _outline(session: Session, built: Built, location: str, burn: BurnVersion) -> Any:

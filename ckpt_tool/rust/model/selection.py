@@ -55,7 +55,15 @@ class Selector:
             rivals = self._build_each([named] if named else self._likely_roots)
         elif not is_named and self._weights and not any(self._builder.fit(own.candidate).is_whole for own in rivals):
             rivals += self._beyond_the_loads(list(dict.fromkeys(built.root for built in rivals)), taking, named)
+        if self._weights is None and len(rivals) > 1:
+            rivals += self._models_of_examples([built.root for built in rivals])
         return self._best(rivals)
+
+    def _models_of_examples(self, listed: list[TypeDef]) -> list[Built]:
+        """They never displace a library's one model, but a list of several would be short without them."""
+        loads = [loaded for loaded in self.search.loads if roots.is_asked_for(self._session, loaded)]
+        own = [loaded for loaded in loads if loaded.root and loaded.root.scope.crate.is_example]
+        return self._of_loads([loaded for loaded in own if loaded.root not in listed], None, is_named=True)
 
     def with_its_load(self, built: Built) -> Built:
         """A model that --init built, with the load that takes the file into a module of its type."""

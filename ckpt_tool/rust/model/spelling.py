@@ -28,6 +28,11 @@ def spelt_call(session: Session, construction: Construction, with_blanks: bool =
     return call_text(session, construction.function, words)
 
 
+def spelt_config(session: Session, config: Record) -> str:
+    """The config by its values, with a name in place of each that is not known."""
+    return _Speller(session, with_blanks=True).named("config", config)
+
+
 class _Speller:
     def __init__(self, session: Session, with_blanks: bool) -> None:
         self._session = session

@@ -34,6 +34,8 @@ class Question(NamedTuple):
         """Whether both must get the same answer."""
         if self.origin != other.origin or self.options != other.options:
             return False
+        if _read_other_fields(self.subject, other.subject):
+            return False
         return self.options != YES_OR_NO or self.variable == other.variable
 
     def is_independent_of(self, other: "Question") -> bool:
@@ -43,6 +45,22 @@ class Question(NamedTuple):
             return True
         are_fields = self.subject.kind == other.subject.kind == "field_expression"
         return are_fields and self.variable != other.variable
+
+
+def _read_other_fields(first: Node, second: Node) -> bool:
+    """As `args.encoder` and `args.decoder` do. They are two values, though they are unknown for one reason."""
+    if first is second:
+        return False
+    own, others = _fields_read(first), _fields_read(second)
+    holders = {holder for holder, _ in own - others}
+    return any(holder in holders for holder, _ in others - own)
+
+
+def _fields_read(subject: Node) -> set[tuple[str, str]]:
+    nodes = list(descendants(subject))
+    methods = {node["function"] for node in nodes if node.kind == "call_expression"}
+    fields = [node for node in nodes if node.kind == "field_expression" and node not in methods]
+    return {(field["value"].text, field["field"].text) for field in fields}
 
 
 class Decision(NamedTuple):

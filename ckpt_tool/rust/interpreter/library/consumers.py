@@ -1,9 +1,11 @@
 """Methods that use an iterator up: `collect`, `sum`, `fold` and their kin."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.coercion import coerce
+from ckpt_tool.rust.interpreter.control import MOST_WAYS, branch
 from ckpt_tool.rust.interpreter.iteration import Sequence, apply_effects, iterate, visit, visit_lazily
 from ckpt_tool.rust.interpreter.joining import length_of, samples_of
 from ckpt_tool.rust.interpreter.library.call import Call
@@ -11,6 +13,7 @@ from ckpt_tool.rust.interpreter.library.iterators import iterator_method
 from ckpt_tool.rust.interpreter.library.lists import as_list, perhaps
 from ckpt_tool.rust.interpreter.library.maps import collected_map
 from ckpt_tool.rust.interpreter.library.registry import function
+from ckpt_tool.rust.interpreter.machine import Branch
 from ckpt_tool.rust.interpreter.numbers import arithmetic
 from ckpt_tool.rust.interpreter.parts import LONGEST_LIST, part_of
 from ckpt_tool.rust.interpreter.patterns import all_of, any_of
@@ -144,10 +147,35 @@ def _search(call: Call, items: Sequence) -> Value:
         return any_of(truths) if call.name == "any" else all_of(truths)
     for position, truth in enumerate(truths):
         if isinstance(truth, Unknown):
-            return truth
+            return _any_hit(call, items, truths, truth) if call.name == "find" else truth
         if truth:
             return some(position if call.name == "position" else items.items[position])
     return NONE
+
+
+def _any_hit(call: Call, items: Items, truths: list[bool | Unknown], unknown: Unknown) -> Value:
+    """To search a table of presets for a name is to `match` on it."""
+    if len(items.items) > MOST_WAYS:
+        return unknown
+    ways: list[tuple[str, Branch]] = []
+    for position, (item, truth) in enumerate(zip(items.items, truths, strict=False)):
+        if truth is not False:
+            ways.append((_name_of(item) or f"item {position}", partial(some, item)))
+        if truth is True:
+            break
+    else:
+        ways.append(("None", lambda: NONE))
+    return branch(call.frame, call.node, call.node, unknown.doubt, ways)
+
+
+def _name_of(row: Value) -> str | None:
+    """The first string in a table's row."""
+    parts: Iterable[Value] = (row,)
+    if isinstance(row, Record):
+        parts = row.fields.values()
+    elif isinstance(row, Items):
+        parts = row.items
+    return next((f'"{part}"' for part in parts if isinstance(part, str)), None)
 
 
 @function("itertools", "multiunzip")

@@ -3,15 +3,19 @@
 Such a map is a `Map`. With a key that is not known, it might have a repeat, so it becomes unknown as a whole.
 """
 
+import json
 from collections.abc import Callable
+from functools import partial
 
 from ckpt_tool.rust.index.types import Type, merged
+from ckpt_tool.rust.interpreter.control import MOST_WAYS, branch
 from ckpt_tool.rust.interpreter.derives import default
 from ckpt_tool.rust.interpreter.iteration import Sequence, apply_effects, iterate
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import function, method
+from ckpt_tool.rust.interpreter.machine import Branch
 from ckpt_tool.rust.interpreter.parts import LONGEST_LIST, key_of, part_of
-from ckpt_tool.rust.interpreter.values import MAP_TYPES, NONE, UNIT, Items, Many, Map, Record, Value, some
+from ckpt_tool.rust.interpreter.values import MAP_TYPES, NONE, UNIT, Items, Many, Map, Record, Unknown, Value, some
 
 _Handler = Callable[[Call, Map], Value | None]
 
@@ -70,7 +74,21 @@ def _length(call: Call, table: Map) -> Value:
 
 @_map_method("get", "contains", "contains_key")
 def _get(call: Call, table: Map) -> Value:
+    key = call.argument(0)
+    if call.name == "get" and isinstance(key, Unknown) and not table.is_set and len(table.entries) <= MOST_WAYS:
+        return _any_entry(call, table, key)
     return _looked_up(call, table)
+
+
+def _any_entry(call: Call, table: Map, key: Unknown) -> Value:
+    """To look a name up in a table of presets is to `match` on it."""
+    ways: list[tuple[str, Branch]] = []
+    for identity, (known, value) in table.entries.items():
+        label = known.variant if isinstance(known, Record) else json.dumps(identity, ensure_ascii=False)
+        ways.append((str(label), partial(some, value)))
+    ways.append(("_", lambda: NONE))
+    subject = (call.node.inside("arguments") or [call.node])[-1]
+    return branch(call.frame, call.node, subject, key.doubt, ways)
 
 
 def _looked_up(call: Call, table: Map) -> Value:
