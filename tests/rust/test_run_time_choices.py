@@ -93,3 +93,22 @@ def test_two_fields_of_one_argument_need_not_pick_the_same_preset(tmp_path, size
     }}"""
     write(".", {"Cargo.toml": cargo(), "src/lib.rs": library})
     assert checked(save(tmp_path, "m.bpk", FC), "--allow", "unchecked")["mismatched"] == []
+
+
+@pytest.mark.parametrize("fallback", ["unwrap_or(tiny())", "unwrap_or_else(|| { log(); NetConfig::new(2) })"])
+def test_a_fallback_tells_which_config_a_generic_reader_loads(tmp_path, fallback):
+    items = (
+        CONFIG
+        + """fn tiny() -> NetConfig { NetConfig::new(2) }
+    fn saved<C: Config>(path: &str) -> Option<C> { C::load(path).ok() }"""
+    )
+    program(f'let config = saved("c.json").{fallback}; config.init(&d).load_file("m");', items)
+    write(".", {"c.json": '{"n": 8}'})
+    assert report("inspect", ".")["tensors"]["fc.bias"]["shape"] == [8]
+
+
+def test_the_file_that_stands_in_for_an_optional_argument_is_checked(tmp_path):
+    items = "#[derive(clap::Parser)] struct Args { #[arg(long)] weights: Option<String> }"
+    program('Net::new(8, &d).load_file(Args::parse().weights.unwrap_or_else(|| "m".to_string()));', items)
+    save(tmp_path, "m.bpk", FC)
+    assert [result["applied"] for result in report("check")["results"]] == [list(FC)]

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from ckpt_tool.rust.index.attributes import enabled_parts
-from ckpt_tool.rust.index.items import Constant, External, Function, Impl, Item, TypeDef, VariantOf
-from ckpt_tool.rust.index.names import INTEGER_TYPES, resolve
-from ckpt_tool.rust.index.types import ANY, Type, merged
+from ckpt_tool.rust.index.items import Constant, Function, Impl, TypeDef, VariantOf
+from ckpt_tool.rust.index.names import INTEGER_TYPES
+from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.derives import derived_function, derived_method, targets
 from ckpt_tool.rust.interpreter.frame import Frame, evaluates, is_module
 from ckpt_tool.rust.interpreter.functions import Target, build, call, constant, overload, signature
@@ -18,9 +17,10 @@ from ckpt_tool.rust.interpreter.library.registry import run_constant, run_functi
 from ckpt_tool.rust.interpreter.members import is_inherent, members_of
 from ckpt_tool.rust.interpreter.patterns import iterator_taken_by
 from ckpt_tool.rust.interpreter.places import locate
+from ckpt_tool.rust.interpreter.resolving import path_of, resolve_path
 from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import Cell, Closure, OneOf, Record, Ref, Unknown, Value
-from ckpt_tool.rust.syntax import Node, Segment, segments, type_arguments
+from ckpt_tool.rust.syntax import Node, type_arguments
 
 _PATHS = ("identifier", "self", "scoped_identifier", "generic_function")
 _UNWRAPS = ("unwrap", "expect", "unwrap_or", "unwrap_or_else", "unwrap_or_default")
@@ -33,48 +33,12 @@ Arguments = Callable[[Callable[[int], Type]], list[Value]]
 """Evaluates a call's arguments, once the type that is wanted at each position is known."""
 
 
-def _path(node: Node) -> list[Segment]:
-    if node.memo is None:
-        node.memo = segments(node)
-    path: list[Segment] = node.memo
-    return path
-
-
-class _Resolved(NamedTuple):
-    """What a path leads to: an item, or a type and the name of one of its members."""
-
-    item: Item | None
-    owner: Type | None
-    name: str
-
-
-def _resolve(frame: Frame, node: Node, expected: Type) -> _Resolved:
-    path = _path(node)
-    item: Item | None = None
-    rest: tuple[str, ...] = ()
-    if not (path[0].type or path[0].name in frame.generics):
-        item, rest = resolve(frame.scope, tuple(segment.name for segment in path), value=True)
-    if isinstance(item, Function | Constant) or (isinstance(item, Impl) and rest):
-        return _Resolved(item, None, path[-1].name)
-    if isinstance(item, VariantOf):
-        owner, name = Type(item.enum), item.name
-    elif isinstance(item, External) and len(item.path) > 1:
-        given = tuple(map(frame.type, path[-2].arguments)) if len(path) > 1 else ()
-        owner, name = frame.types.of_item(External(item.path[:-1]), given) or ANY, item.path[-1]
-    else:
-        found, members = frame.types.at_start(path, frame.scope, frame.generics, in_expression=True)
-        if found is None or len(members) > 1:
-            return _Resolved(item, None, path[-1].name)
-        owner, name = found, members[0].name if members else ""
-    return _Resolved(item, owner if owner.head is None else merged(owner, expected), name)
-
-
 @evaluates(*_PATHS)
 def _named(frame: Frame, node: Node, expected: Type) -> Value:
     variable = frame.variables.get(node.text)
     if variable is not None:
         return frame.machine.read(Ref(variable)) if isinstance(variable, Cell) else variable
-    item, owner, name = _resolve(frame, node, expected)
+    item, owner, name = resolve_path(frame, node, expected)
     if isinstance(item, Constant):
         return constant(frame, item, {})
     value = _member_value(frame, node, owner, name) if owner else None
@@ -114,6 +78,8 @@ def _call(frame: Frame, node: Node, expected: Type) -> Value:
 
     if method.kind == "field_expression":
         name = method["field"].text
+        if name in ("unwrap_or", "unwrap_or_else") and given and expected.head is None:
+            expected = _type_of_fallback(frame, given[0])
         receiver = locate(frame, method["value"], _expected_of_receiver(name, given, expected))
         if name == "into_iter" and _is_borrowed_mutably(frame, method["value"], receiver):
             name = "iter_mut"
@@ -134,6 +100,24 @@ def _expected_of_receiver(method: str, arguments: list[Node], expected: Type) ->
     return ANY
 
 
+def _type_of_fallback(frame: Frame, node: Node) -> Type:
+    """In `saved(path).unwrap_or_else(|| tiny())`, only the result of `tiny` says what is read."""
+    while node.kind in ("closure_expression", "block") and node.children:
+        node = node.last
+    callee = node.get("function") if node.kind == "call_expression" else None
+    if callee is None or callee.kind not in _PATHS or callee.text in frame.variables:
+        return ANY
+    item, owner, name = resolve_path(frame, callee, ANY)
+    found = ANY
+    if isinstance(item, Function):
+        found = signature(frame.types, item).returns
+    elif owner and name in ("new", "default") and not targets(frame, owner, name):  # then it is derived
+        found = owner
+    elif owner and len(own := targets(frame, owner, name)) == 1:
+        found = signature(frame.types, own[0].function).returns
+    return found if isinstance(found.head, TypeDef) and not found.arguments else ANY
+
+
 def _is_borrowed_mutably(frame: Frame, node: Node, located: Value) -> bool:
     """Whether the expression is a `&mut` to a collection, and not a variable that owns one."""
     if not isinstance(located, Ref) or is_iterator(frame.machine.plain(located)):
@@ -149,8 +133,8 @@ def _anything(position: int) -> Type:
 
 
 def _call_path(frame: Frame, node: Node, callee: Node, arguments: Arguments, expected: Type) -> Value:
-    item, owner, name = _resolve(frame, callee, expected)
-    turbofish = _path(callee)[-1].arguments
+    item, owner, name = resolve_path(frame, callee, expected)
+    turbofish = path_of(callee)[-1].arguments
     if isinstance(item, Function):
         return _call_one_of(frame, node, [Target(item, {})], arguments, expected, turbofish)
     if isinstance(item, Impl):  # `Trait::name(...)`

@@ -56,18 +56,29 @@ def _split(candidate: Candidate, inputs: ProgramInputs, by_path: bool) -> list[C
 
 def _with_and_without_defaults(candidate: Candidate, inputs: ProgramInputs, by_path: bool) -> list[Candidate]:
     """The user may give other arguments than the defaults, so the open candidate stays as a fallback."""
-    tried = [part for found in _with_defaults(candidate, inputs) for part in _split(found, inputs, by_path)]
-    useful = [found for found in tried if not found.equals(candidate) or found.load != candidate.load]
+    tried = [part for found in _with_defaults(candidate, inputs, by_path) for part in _split(found, inputs, by_path)]
+    useful = [found for found in tried if _tells_more(found, candidate, by_path)]
     if not useful:
         return [candidate]
     return useful if candidate.defaults else [*useful, candidate._replace(is_fallback=True)]
 
 
-def _with_defaults(candidate: Candidate, inputs: ProgramInputs) -> list[Candidate]:
+def _tells_more(found: Candidate, candidate: Candidate, by_path: bool) -> bool:
+    if found.load != candidate.load:
+        return True
+    if by_path and found.file and candidate.file:
+        return found.file.fills_in(candidate.file)
+    return not found.equals(candidate)
+
+
+def _with_defaults(candidate: Candidate, inputs: ProgramInputs, by_path: bool) -> list[Candidate]:
     """Built again, with the defaults of the arguments that leave it open."""
-    reasons = list(doubts(candidate.schema))
+    reasons = [] if by_path else list(doubts(candidate.schema))
     if candidate.load:
         reasons += [option.why for option in candidate.load.unknown]
+    file = candidate.file
+    if by_path and file and file.why_unknown and file.by_default is None:
+        reasons.append(file.why_unknown)
     known = [key for key in dict.fromkeys(map(argument_key, reasons)) if key in inputs.defaults]
     blamed = [key for key in known if inputs.defaults[key].spelling not in candidate.defaults]
     if not blamed or candidate.rerun is None or len(candidate.defaults) >= _MOST_DEFAULTS:

@@ -25,7 +25,7 @@ from ckpt_tool.rust.loads.mentions import is_switched_off, mentions
 from ckpt_tool.rust.model.callers import is_dead, may_call, may_call_through_trait
 from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
 from ckpt_tool.rust.model.choices import TooManyChoices, split
-from ckpt_tool.rust.model.load_tracer import LoadTracer, SeenLoad
+from ckpt_tool.rust.model.load_tracer import LoadTracer, SeenLoad, stopped_short
 from ckpt_tool.rust.model.watching import Decision
 from ckpt_tool.rust.syntax import Node, descendants
 
@@ -130,7 +130,7 @@ class LoadSearch:
         self._loaders_known_to[function] = set(self._loaders)
         tracer = LoadTracer(self._loaders, self._by_hand)
         tracer.run(self._session, function, steps)
-        if _stopped_short(function, tracer):
+        if stopped_short(function, tracer):
             tracer = LoadTracer(self._loaders, self._by_hand, is_patient=True)
             tracer.run(self._session, function, steps)
         self._steps_to_build = max(self._steps_to_build, tracer.steps_to_build)
@@ -141,7 +141,7 @@ class LoadSearch:
         loads = [seen for seen in tracer.loads if self._is_wanted(seen)]
         self._found[function] = [(seen, self._candidate(function, tracer, seen)) for seen in loads]
         self._reached |= {seen.node for seen in tracer.loads if seen.load}
-        if _stopped_short(function, tracer):
+        if stopped_short(function, tracer):
             self._cut_short.add(function)
         if self._is_own(function) and not function.scope.crate.is_example:
             self._changed[function] = list(self._changed_models(function, tracer))
@@ -280,27 +280,6 @@ class LoadSearch:
 
 def _has_loading_call(function: Function) -> bool:
     return any(mentions(function, name) for name in LOADING_METHODS)
-
-
-def _stopped_short(function: Function, tracer: LoadTracer) -> bool:
-    """Whether the run was out of steps before one of the function's own loading calls."""
-    if not tracer.ran_out_of_steps:
-        return False
-    missed = loading_calls(function) - {seen.node for seen in tracer.loads}
-    return bool(missed and missed - _left_behind(function, tracer.last_loop))
-
-
-def _left_behind(function: Function, loop: Node | None) -> set[Node]:
-    """The code that a run had done with when it got to this loop. A closure may still be called."""
-    body = function.node["body"]
-    if loop is None or loop.origin.file != body.origin.file:
-        return set()
-    if loop.line > body.line + body.text.count("\n"):  # it is in a macro's definition
-        return set()
-    begun = [statement for statement in body.children if statement.line < loop.line]
-    done = {node for statement in begun[:-1] for node in descendants(statement)}
-    closures = [node for node in done if node.kind == "closure_expression"]
-    return done.difference(*map(descendants, closures))
 
 
 def _counts(seen: SeenLoad, candidate: Candidate) -> bool:

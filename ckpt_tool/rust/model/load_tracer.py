@@ -19,7 +19,7 @@ from ckpt_tool.rust.loads.files import LoadedFile
 from ckpt_tool.rust.loads.mentions import mentions, names_in
 from ckpt_tool.rust.model.constructors import unwrapped
 from ckpt_tool.rust.model.watching import Decision, ProgramWatcher, holds_tensors, is_module_type
-from ckpt_tool.rust.syntax import Node
+from ckpt_tool.rust.syntax import Node, descendants
 
 _OPEN_A_FILE = ("load_file", "try_load_file", "load_from", "apply_to")
 _MOST_LOADS = 64
@@ -143,6 +143,27 @@ class LoadTracer(ProgramWatcher):
             return
         if any(type_of(seen.model).head is type_of(value).head for seen in self.loads):
             self.changed_after_loading.append((value, node))
+
+
+def stopped_short(function: Function, tracer: LoadTracer) -> bool:
+    """Whether the run was out of steps before one of the function's own loading calls."""
+    if not tracer.ran_out_of_steps:
+        return False
+    missed = loading_calls(function) - {seen.node for seen in tracer.loads}
+    return bool(missed and missed - _left_behind(function, tracer.last_loop))
+
+
+def _left_behind(function: Function, loop: Node | None) -> set[Node]:
+    """The code that a run had done with when it got to this loop. A closure may still be called."""
+    body = function.node["body"]
+    if loop is None or loop.origin.file != body.origin.file:
+        return set()
+    if loop.line > body.line + body.text.count("\n"):  # it is in a macro's definition
+        return set()
+    begun = [statement for statement in body.children if statement.line < loop.line]
+    done = {node for statement in begun[:-1] for node in descendants(statement)}
+    closures = [node for node in done if node.kind == "closure_expression"]
+    return done.difference(*map(descendants, closures))
 
 
 def _builds_module(frame: Frame, function: Function) -> bool:
