@@ -214,3 +214,21 @@ def test_a_load_behind_a_trait_gets_its_model_from_the_callers(tmp_path):
 def test_an_empty_bound_is_valid_rust(item):
     program(f"{LOAD.replace('8', 'other::width()')};", item)
     assert "does not parse" not in run("inspect", ".").said
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "Net::new(8, &d).clone().to_device(&d).no_grad().valid()",
+        "Net::new(8, &d).fork(&d).map(&mut Half)",
+        "Holder::new(Net::new(8, &d)).inner",
+        "vec![Net::new(8, &d)].remove(0)",
+        "maybe(&d).unwrap()",
+    ],
+)
+def test_a_list_of_loads_knows_the_model_without_building_it(model):
+    items = """#[derive(Module, Debug)] struct Holder<M: Module> { inner: M }
+    impl<M: Module> Holder<M> { fn new(inner: M) -> Self { Self { inner } } }
+    fn maybe(d: &Device) -> Option<Net> { Some(Net::new(8, d)) }"""
+    program(f'{model}.load_record(ModuleRecord::load("m.bpk").unwrap());', items)
+    assert "Net" in run("check", exits=1).said

@@ -126,12 +126,15 @@ class LoadSearch:
         named = [callee for callee in callees if callee is not function and may_call(self._session, function, callee)]
         return not self._loaders_known_to.get(function, set()).issuperset(named)
 
+    def _tracer(self, decisions: tuple[Decision, ...] = (), is_patient: bool = False) -> LoadTracer:
+        return LoadTracer(self._loaders, self._by_hand, decisions, is_patient, builds_models=not self._wanted.paths)
+
     def _run(self, function: Function, steps: int) -> None:
         self._loaders_known_to[function] = set(self._loaders)
-        tracer = LoadTracer(self._loaders, self._by_hand)
+        tracer = self._tracer()
         tracer.run(self._session, function, steps)
         if stopped_short(function, tracer):
-            tracer = LoadTracer(self._loaders, self._by_hand, is_patient=True)
+            tracer = self._tracer(is_patient=True)
             tracer.run(self._session, function, steps)
         self._steps_to_build = max(self._steps_to_build, tracer.steps_to_build)
         if not tracer.loads and any(may_call_through_trait(function, loader) for loader in self._loaders):
@@ -162,7 +165,7 @@ class LoadSearch:
         if key not in self._reruns:
             if self._steps_left <= 0:
                 raise TooManyChoices
-            self._reruns[key] = LoadTracer(self._loaders, self._by_hand, decisions)
+            self._reruns[key] = self._tracer(decisions)
             self._reruns[key].run(self._session, function, STEPS)
         tracer = self._reruns[key]
         loads = [seen for seen in tracer.loads if seen.node is node and seen.load and self._is_wanted(seen)]

@@ -48,12 +48,17 @@ class LoadTracer(ProgramWatcher):
         by_hand: Collection[Function],
         decisions: tuple[Decision, ...] = (),
         is_patient: bool = False,
+        builds_models: bool = True,
     ) -> None:
-        """`loaders` are known to reach a loading call. `by_hand` read weights. A patient run takes all its steps."""
+        """`loaders` are known to reach a loading call. `by_hand` read weights. A patient run takes all its steps.
+
+        A list of loads needs only each model's type, and is spared the constructors.
+        """
         super().__init__(decisions)
         self._loaders = loaders
         self._by_hand = by_hand
         self._is_patient = is_patient
+        self._builds_models = builds_models
         self._machine: Machine | None = None
         self.loads: list[SeenLoad] = []
         self.last_loop: Node | None = None
@@ -90,6 +95,8 @@ class LoadTracer(ProgramWatcher):
             self._allow(frame, _STEPS_BETWEEN)
             return True
         if _builds_module(frame, function):
+            if not self._builds_models:
+                return False
             frame.machine.hold_back(None)
             self._steps_before_building = frame.machine.steps_left
             return True

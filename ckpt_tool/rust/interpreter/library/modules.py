@@ -3,6 +3,7 @@
 from ckpt_tool.rust.interpreter.library.adapters import REPARAMETERIZED, quantized, reparameterized
 from ckpt_tool.rust.interpreter.library.call import Call
 from ckpt_tool.rust.interpreter.library.registry import LIST, UNKNOWN, derives, method
+from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import Record, Value, ok
 
 _MODULES = (derives("Module"), derives("Config"), "Option", LIST, UNKNOWN, REPARAMETERIZED)
@@ -30,6 +31,14 @@ def _leaves_shapes_alone(call: Call) -> Value | None:
     if not isinstance(call.receiver, Record):
         return None
     unknown = call.frame.unknown(call.node)
+    call.frame.machine.forget(call.arguments, unknown.doubt)
+    return unknown
+
+
+@method(derives("Module"), "map")
+def _mapped(call: Call) -> Value:
+    """A mapper may change any shape, but never the module's type."""
+    unknown = call.frame.unknown(call.node, of=type_of(call.receiver))
     call.frame.machine.forget(call.arguments, unknown.doubt)
     return unknown
 
