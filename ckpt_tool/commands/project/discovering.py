@@ -1,11 +1,10 @@
 """`ckpt check` with no set-up: find a folder's crates and their loads, and judge each file that a load names."""
 
-import json
 import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from ckpt_tool.commands.options import Options
+from ckpt_tool.commands.project.pinning import pin
 from ckpt_tool.commands.requests import data_check_for, request_for
 from ckpt_tool.commands.sources import naming_hint, open_weights
 from ckpt_tool.core.errors import CkptError, VerdictError
@@ -67,7 +66,7 @@ def check_loads(folder: str, crates: list[str], options: Options) -> ProjectLoad
         strict=options.verdict.strict,
         loads=rows,
         pin_file=os.path.normpath(os.path.join(folder, "ckpt.toml")),
-        pin=_pin(folder, rows, features),
+        pin=pin(folder, rows, features, options),
     )
 
 
@@ -136,26 +135,6 @@ def _not_checked(row: FoundLoad) -> Finding:
     else:
         message = f"the file that this loads is not known: {row.why}"
     return finding(Code.UNCHECKED, message, level="warning", place=row.place)._replace(tabled=True)
-
-
-def _pin(folder: str, rows: list[FoundLoad], features: Mapping[str, tuple[str, ...]]) -> str | None:
-    """A ckpt.toml in `folder` that checks the same files, and fails if one goes missing."""
-    files_by_model: dict[tuple[str, str | None], list[str]] = {}
-    for row in rows:
-        if row.result:
-            module = row.module if row.is_own_module else None
-            files_by_model.setdefault((row.crate, module), []).append(_relative(row.result.source, folder))
-    lines = ["version = 1"]
-    for (crate, module), files in files_by_model.items():
-        entries: dict[str, object] = {"checkpoints": list(dict.fromkeys(files)), "against": _relative(crate, folder)}
-        entries |= {"module": module, "features": features[crate]}
-        lines += ["", "[[check]]"]
-        lines += [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entries.items() if value]
-    return "\n".join(lines) if files_by_model else None
-
-
-def _relative(path: str, folder: str) -> str:
-    return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def _shown(path: Path) -> str:

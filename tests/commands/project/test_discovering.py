@@ -98,3 +98,15 @@ def test_a_load_in_an_example_that_is_a_crate_too_is_listed_once():
     }
     write(".", files)
     assert run("check", "net", exits=1).out.count("net/examples/demo/src/main.rs") == 1
+
+
+def test_the_printed_toml_keeps_the_flags_that_the_pass_needed(tmp_path, monkeypatch):
+    program("ml", '"model"')
+    write_bpk(tmp_path / "project/ml/model.bpk", {"old.weight": np.zeros([3, 2], "f2"), "spare": np.zeros(1, "f4")})
+    write(".", {"migrations/1.toml": '[[rule]]\nrename.old = "fc"'})
+    flags = ["-r", "migrations", "--drop", "spare", "--strict", "--allow", "dtype-changed"]
+    text = run("check", "ml", *flags).out
+    (tmp_path / "project/ml/ckpt.toml").write_text(textwrap.dedent(text.partition("ckpt.toml:\n")[2]))
+    assert 'rules = ["../migrations"]' in text and "strict = true" in text
+    monkeypatch.chdir("ml")
+    run("check")
