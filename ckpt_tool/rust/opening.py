@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from ckpt_tool.core.version import BurnVersion
-from ckpt_tool.rust.index.cargo.selection import split_features
+from ckpt_tool.rust.index.cargo.selection import AlsoBuilt, split_features
 from ckpt_tool.rust.index.project import Project
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.serde import parsers, untyped, vocabularies  # noqa: F401 (plug-ins of the interpreter)
@@ -19,7 +18,7 @@ def open_session(
     features: Iterable[str] = (),
     burn: BurnVersion | None = None,
     module: str | None = None,
-    also_built: Path | None = None,
+    also_built: AlsoBuilt | None = None,
 ) -> Session:
     """The interpreter for the source at `location`.
 

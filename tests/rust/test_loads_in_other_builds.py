@@ -116,3 +116,37 @@ def test_features_go_to_the_crates_that_have_them(tmp_path):
     save(tmp_path / "b", "m.bpk", FC)
     assert [found["ok"] for found in report("check", "--features", "wide")["results"]] == [True, True]
     assert "no feature 'wider'" in run("check", "--features", "wider", exits=2).said
+
+
+MAIN = 'fn main() { demo::net(&Device::default()).load_file("m"); }'
+
+
+def library_and_app(app_tables, files):
+    workspace = {
+        "Cargo.toml": '[workspace]\nmembers = ["lib", "app"]\nresolver = "2"',
+        "lib/Cargo.toml": cargo(more=FEATURES),
+        "lib/src/lib.rs": SIZED_BY_A_FEATURE,
+        "app/Cargo.toml": cargo("app", more='demo = { path = "../lib" }\n' + app_tables),
+    }
+    write(".", workspace | files)
+
+
+@pytest.mark.parametrize(("shapes", "exits"), [(WIDE, 0), (FC, 1)])
+@pytest.mark.parametrize(
+    ("tables", "file"),
+    [
+        ('[features]\nx = ["demo/wide"]\n[[bin]]\nname = "app"\nrequired-features = ["x"]', "src/main.rs"),
+        ('[dev-dependencies]\ndemo = { path = "../lib", features = ["wide"] }', "examples/infer.rs"),
+    ],
+)
+def test_a_programs_load_is_judged_with_the_features_of_its_build(tmp_path, tables, file, shapes, exits):
+    library_and_app(tables, {f"app/{file}": MAIN})
+    checked(save(tmp_path, "m.bpk", shapes), exits=exits)
+    run("check", exits=exits)
+
+
+@pytest.mark.parametrize("shapes", [WIDE, FC])
+def test_one_file_must_fit_both_builds(tmp_path, shapes):
+    tables = '[dev-dependencies]\ndemo = { path = "../lib", features = ["wide"] }'
+    library_and_app(tables, {"app/src/main.rs": MAIN, "app/examples/infer.rs": MAIN})
+    assert checked(save(tmp_path, "m.bpk", shapes), exits=1)["mismatched"]

@@ -15,7 +15,7 @@ from ckpt_tool.rust.index.cargo.build_script import out_dir
 from ckpt_tool.rust.index.cargo.lock import lock_file
 from ckpt_tool.rust.index.cargo.package import Package, Packages
 from ckpt_tool.rust.index.cargo.release import release_of
-from ckpt_tool.rust.index.cargo.selection import Selection, check_features, selections_for
+from ckpt_tool.rust.index.cargo.selection import AlsoBuilt, Selection, check_features, selections_for
 from ckpt_tool.rust.index.declarations import declare_file
 from ckpt_tool.rust.index.files import SourceFiles
 from ckpt_tool.rust.index.includes import included_file
@@ -34,10 +34,7 @@ _MARKS_OF_A_MODEL = ("Module", "Recorder", "load_file", "load_record", "load_fro
 
 
 class Project:
-    """`module` is the model's name, if the user gave it. A large project is then read only as far as that needs.
-
-    `also_built` is the folder of a workspace member that is built too, although `cargo build` would leave it out.
-    """
+    """`module` is the model's name, if the user gave it. A large project is then read only as far as that needs."""
 
     def __init__(
         self,
@@ -45,9 +42,10 @@ class Project:
         features: Iterable[str] = (),
         burn: BurnVersion | None = None,
         module: str | None = None,
-        also_built: Path | None = None,
+        also_built: AlsoBuilt | None = None,
     ) -> None:
         self.location = location
+        self.also_built = also_built
         self.target = _real_target(location)
         self.members: dict[str, list[Function | Constant | Alias]] = {}
         """What `impl` blocks and traits declare, by name."""
@@ -61,6 +59,7 @@ class Project:
         self.unreadable: list[Unread] = self._files.unreadable
         """What was passed over, and why."""
         self._libraries: dict[Package, Crate] = {}
+        self._required_features: dict[Crate, tuple[str, ...]] = {}
         self._parsed: list[ParsedFile] = []
 
         manifests = Packages()
@@ -131,9 +130,13 @@ class Project:
                 found.add(tuple(prefix + feature for feature in sorted(features)))
         return sorted(found, key=lambda features: (len(features), features))
 
-    def needs_own_build(self, package: Package) -> bool:
-        """Whether it is a member that this build leaves out, and that asks more features of those in it."""
-        return package in self.packages and self._selections[package].asks_for_more(package)
+    def own_build_of(self, crate: Crate) -> AlsoBuilt | None:
+        """What to build too, if this crate needs more features of the libraries than they are read with."""
+        package = crate.package
+        if package is None or package not in self.packages:
+            return None
+        also_built = AlsoBuilt(package.folder, self._required_features.get(crate, ()), crate.is_example)
+        return also_built if self._selections[package].asks_for_more(also_built) else None
 
     def was_asked_for(self, node: Node) -> bool:
         """Whether this code lies in the file or folder that the user named, or is included from there."""
@@ -217,7 +220,7 @@ class Project:
         has_backend = any(parameter.name == "B" or "Backend" in parameter.words() for parameter in generics)
         return release._replace(has_backend_generics=has_backend)
 
-    def _resolve_features(self, selection: Selection, asked: list[str], also_built: Path | None) -> None:
+    def _resolve_features(self, selection: Selection, asked: list[str], also_built: AlsoBuilt | None) -> None:
         selection.resolve(asked, also_built)
         feature = None if asked else selection.feature_for_burn()
         if feature:
@@ -245,7 +248,9 @@ class Project:
                 self.crates.append(library)
             for program in package.programs():
                 features = self._selections[package].features_of(package, program.required_features)
-                self.crates.append(self._crate(package, features, program.file, program.is_example))
+                crate = self._crate(package, features, program.file, program.is_example)
+                self._required_features[crate] = program.required_features
+                self.crates.append(crate)
         self._reach.settle()
         if not any(Path(file).is_relative_to(self.target) for file in self._files.scopes):
             self._load_loose_files(asked)

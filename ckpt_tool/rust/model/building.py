@@ -198,7 +198,9 @@ def notes_on_values(built: Built) -> list[str]:
     if others and chosen.is_fallback:
         return [f"The checkpoint does not fit {built.root.name} as it is built {_labels(others, 2)}."]
     if others:
-        also = f"It is also built as {_labels(others, 2)}; --init says which."
+        elsewhere = [candidate for candidate in others if candidate.label != chosen.label]
+        how = f"as {_labels(elsewhere, 2)}" if elsewhere else "there with other sizes"
+        also = f"It is also built {how}; --init says which."
         return [f"{taken}, which fits the checkpoint best. {also}"]
     if chosen.load and chosen.call_node and not (chosen.decisions or chosen.defaults):
         return []  # the verdict names the load, whose model this is

@@ -112,7 +112,7 @@ class LoadSearch:
     def _leaves_values_to_callers(self, function: Function) -> bool:
         if self._found[function] and not self._is_own(function):
             return True
-        if function in self._through_traits:
+        if function in self._through_traits or self._has_a_rival(function):
             return True
         reasons = (reason for _, candidate in self._found[function] for reason in candidate.reasons())
         if any(reason.kind is ReasonKind.ARGUMENT for reason in reasons):
@@ -120,6 +120,16 @@ class LoadSearch:
         # A generic function gets its model's type from its callers.
         untyped = (candidate.load for _, candidate in self._found[function] if candidate.root is None)
         return any(load is not None and load.reader is not Reader.BY_HAND for load in untyped)
+
+    def _has_a_rival(self, function: Function) -> bool:
+        """Whether another loads the same file through the same call. Their callers show if the program does both."""
+        own = {(seen.node, seen.file.path) for seen, _ in self._found[function] if seen.file.why_unknown is None}
+        superseded = self._superseded() if own else set()
+        for other, found in self._found.items():
+            uses = (seen for seen, _ in found if other is not function and (other, seen.node) not in superseded)
+            if any((seen.node, seen.file.path) in own and (function, seen.node) not in superseded for seen in uses):
+                return True
+        return False
 
     def _is_new_caller(self, function: Function, callees: list[Function]) -> bool:
         """A function that was run before a callee was known to load is run again."""

@@ -212,9 +212,9 @@ def _choose(request: Request, weights: Weights | None) -> _Choice:
     builder = Builder(session, request, weights)
     selector = Selector(builder)
     built, notes = _select(builder, selector)
-    package = built.candidate.caller.scope.crate.package if built.candidate.caller else None
-    if package and request.also_built is None and session.project.needs_own_build(package):
-        return _choose(request._replace(also_built=package.folder), weights)
+    caller = built.candidate.caller
+    if caller and request.also_built is None and (also_built := session.project.own_build_of(caller.scope.crate)):
+        return _choose(request._replace(also_built=also_built), weights)
     return _Choice(builder, selector, built, notes)
 
 

@@ -1,7 +1,6 @@
 """What the search for a model is given: the user's flags, and the checkpoint that the model is to take."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from ckpt_tool.burn.stores.load import Load
@@ -9,6 +8,7 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema
 from ckpt_tool.core.tensor import Shape, Store
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.rust.index.cargo.selection import AlsoBuilt
 from ckpt_tool.serde.document import Document
 
 T = TypeVar("T")
@@ -27,8 +27,8 @@ class Request(NamedTuple):
     burn: BurnVersion | None = None
     loaded_at: Place | None = None
     """Only the loading call at this place counts."""
-    also_built: Path | None = None
-    """The workspace member whose load is judged, if a plain `cargo build` leaves it out."""
+    also_built: AlsoBuilt | None = None
+    """The member or program whose load is judged, if a plain `cargo build` leaves it out."""
 
 
 class Fit(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.schema import covers
 from ckpt_tool.core.wording import some
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.loads.files import Naming
@@ -17,7 +18,7 @@ from ckpt_tool.rust.model.callers import is_program
 from ckpt_tool.rust.model.candidates import Candidate
 from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
 from ckpt_tool.rust.model.request import FAIR_FIT, GOOD_FIT, best_of
-from ckpt_tool.rust.model.same_file import Alternatives, further_loads
+from ckpt_tool.rust.model.same_file import Alternatives, failing_use, further_loads
 from ckpt_tool.rust.model.usage import is_used
 from ckpt_tool.rust.model.walk import schema_of_type
 
@@ -46,10 +47,11 @@ class Selector:
         """`named` is the module that --module gives."""
         self._wanted = Wanted(named)
         loads = self._loads_into(named)
-        taking = self._loads_that_take_the_file(loads)
+        taking = self._that_decide(self._loads_that_take_the_file(loads))
         models = taking or [loaded._replace(load=None, file=None) for loaded in loads if loaded.root]
         is_named = any(self._naming(loaded) >= Naming.SAME_NAME for loaded in taking)
         is_named = is_named or self._builder.request.loaded_at is not None
+        is_named = is_named or bool(self._into_the_sources_model(taking, loads))
         rivals = self._of_loads(models, named, is_named)
         if not rivals:
             rivals = self._build_each([named] if named else self._likely_roots)
@@ -86,7 +88,8 @@ class Selector:
         """The other loads that take the checkpoint. With --module or --init, only those into that module count."""
         if self._weights is None:
             return ()
-        return further_loads(built.candidate, self._loads_into(self._wanted.root), self._weights.loaded_path)
+        loads = self._loads_into(self._wanted.root)
+        return further_loads(self._session.project, built.candidate, loads, self._weights.loaded_path)
 
     def _loads_into(self, named: TypeDef | None) -> list[Candidate]:
         loads = self.search.loads
@@ -113,7 +116,23 @@ class Selector:
         opening.sort(key=self._naming, reverse=True)
         if opening and self._naming(opening[0]) is Naming.SAME_NAME:
             return [loaded for loaded in opening if self._naming(loaded) is not Naming.OTHER_FILE]
-        return opening
+        return self._into_the_sources_model(opening, loads) or opening
+
+    def _into_the_sources_model(self, opening: list[Candidate], loads: list[Candidate]) -> list[Candidate]:
+        """A new file that no load names is meant for the model that its source is loaded into."""
+        weights = self._weights
+        if weights is None or weights.path == weights.loaded_path:
+            return []
+        of_source = [own for own in loads if own.file and own.file.naming(weights.path) is Naming.SAME_FILE]
+        return [loaded for loaded in opening if any(_may_be_one_model(loaded, own) for own in of_source)]
+
+    def _that_decide(self, taking: list[Candidate]) -> list[Candidate]:
+        """The best fit among these is reported, so a use that must fit and does not stands alone."""
+        if self._weights is None or len(taking) < 2:
+            return taking
+        project, fit = self._session.project, self._builder.fit
+        failing = failing_use(project, taking, self._weights.loaded_path, lambda loaded: fit(loaded).is_whole)
+        return [failing] if failing else taking
 
     def _naming(self, loaded: Candidate) -> Naming:
         if self._weights is None or loaded.file is None:
@@ -236,3 +255,9 @@ class Selector:
             return is_small and self._builder.fit(built.candidate).score < FAIR_FIT
 
         return [built for built in rivals if not is_helper(built)] or rivals
+
+
+def _may_be_one_model(one: Candidate, other: Candidate) -> bool:
+    if one.root is None or other.root is None:
+        return True
+    return one.root is other.root and (covers(one.schema, other.schema) or covers(other.schema, one.schema))

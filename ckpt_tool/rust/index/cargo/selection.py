@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ckpt_tool.core.errors import OptionError
 from ckpt_tool.core.finding import Place
@@ -14,6 +15,15 @@ from ckpt_tool.rust.index.cargo.package import BURN_PACKAGES, Package, Packages
 from ckpt_tool.rust.index.cargo.sources import downloaded_package, local_package
 
 NO_DEFAULT_FEATURES = "no-default"
+
+
+class AlsoBuilt(NamedTuple):
+    """A member, a program or an example that is built too, although `cargo build` may leave it out."""
+
+    folder: Path
+    """Its package's."""
+    required_features: tuple[str, ...] = ()
+    is_example: bool = False
 
 
 def selections_for(target: Path, packages: Packages) -> "list[Selection]":
@@ -76,22 +86,29 @@ class Selection:
     def feature_names(self) -> set[str]:
         return {name for member in self._members for name in member.feature_table}
 
-    def resolve(self, asked: list[str], also_built: Path | None = None) -> None:
+    def resolve(self, asked: list[str], also_built: AlsoBuilt | None = None) -> None:
         """Work out the features, given those of --features.
 
         A package has those of a plain `cargo build`. If that leaves it out, it has those of `cargo build --workspace`,
-        and failing that, those of a build with the examples. The member in the folder `also_built` joins the first.
+        and failing that, those of a build with the examples. `also_built` joins the first.
         """
         plain = self._nearest.built_by_default
         if resolver_of(self.root) == 1 and not self._nearest.is_virtual:
             plain = [*plain, self._nearest]  # it counts for features even where `default-members` leaves it out
-        plain = [*plain, *(member for member in self._members if member.folder == also_built)]
         self._plain, self._asked = plain, asked
         self._builds = [
-            self._build(plain, asked),
+            self._plain_build(also_built),
             self._build(self._members, asked),
             self._build(self._members, asked, with_dev=True),
         ]
+
+    def _plain_build(self, also_built: AlsoBuilt | None) -> Build:
+        member = next((member for member in self._members if also_built and member.folder == also_built.folder), None)
+        if member is None or also_built is None:
+            return self._build(self._plain, self._asked)
+        build = self._build([*self._plain, member], self._asked, with_dev=also_built.is_example)
+        build.add(member, also_built.required_features)
+        return build
 
     def _build(self, selected: list[Package], asked: list[str], with_dev: bool = False) -> Build:
         build = Build(self.root, selected, with_dev)
@@ -104,13 +121,11 @@ class Selection:
                 build.add(member, features)
         return build
 
-    def asks_for_more(self, member: Package) -> bool:
-        """Whether building this member too would change the features of a package in the plain build."""
-        plain = self._builds[0].features
-        if member in plain:
-            return False
-        together = self._build([*self._plain, member], self._asked).features
-        return any(together[package] != features for package, features in plain.items())
+    def asks_for_more(self, also_built: AlsoBuilt) -> bool:
+        """Whether building this too would change the features of a library in the plain build."""
+        together = self._plain_build(also_built).features
+        libraries = [package for package in self._builds[0].features if package.library and package in together]
+        return any(together[package] != self._builds[0].features[package] for package in libraries)
 
     def path_dependencies(self) -> list[Package]:
         """The local packages in a build of all members that have a way to Burn."""
