@@ -48,6 +48,7 @@ DEFAULT = max(release for release in SERIES if not release.is_prerelease)
 """The release that is assumed when nothing names one."""
 
 
+@cache
 def nearest(burn: BurnVersion) -> BurnVersion:
     """The tested release of the same series. One outside the known series gets the oldest or the latest."""
     for release in SERIES:

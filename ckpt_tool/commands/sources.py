@@ -79,11 +79,11 @@ def _is_config_section(location: str) -> bool:
 
 
 def _open_folder(as_crate: Crate) -> Source:
-    from ckpt_tool.runs.folder import is_run, read_run
-
     folder = as_crate.location
     if os.path.isfile(os.path.join(folder, "Cargo.toml")):
         return as_crate
+    from ckpt_tool.runs.folder import is_run, read_run
+
     if is_run(folder):
         return read_run(folder)
     if _holds_rust(folder) or _holds_rust(os.path.join(folder, "src")):

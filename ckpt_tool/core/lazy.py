@@ -3,24 +3,25 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TypeVar
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
-class LazyMapping(Mapping[str, T]):
+class LazyMapping(Mapping[K, T]):
     """`make` gives the value of one of `candidates`, or None if it turns out to have none.
 
     `finish` completes a value once it can be looked up, for values that refer to one another.
     """
 
     def __init__(
-        self, candidates: Collection[str], make: Callable[[str], T | None], finish: Callable[[T], None] | None = None
+        self, candidates: Collection[K], make: Callable[[K], T | None], finish: Callable[[T], None] | None = None
     ) -> None:
         self._finish = finish
         self._candidates = candidates
         self._make = make
-        self._made: dict[str, T | None] = {}
+        self._made: dict[K, T | None] = {}
 
-    def __getitem__(self, name: str) -> T:
+    def __getitem__(self, name: K) -> T:
         if name not in self._made and name in self._candidates:
             made = self._made[name] = self._make(name)
             if made is not None and self._finish:
@@ -30,7 +31,7 @@ class LazyMapping(Mapping[str, T]):
             raise KeyError(name)
         return value
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[K]:
         return (name for name in self._candidates if name in self)
 
     def __len__(self) -> int:

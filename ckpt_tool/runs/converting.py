@@ -14,6 +14,7 @@ from ckpt_tool.core.grading import lowered
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
 from ckpt_tool.formats.layout import WriteRequest
+from ckpt_tool.formats.records.reader import is_nameless
 from ckpt_tool.formats.registry import Format, format_named
 from ckpt_tool.runs.config import upgrade_run_config
 from ckpt_tool.runs.copying import can_copy, copy_file
@@ -79,7 +80,7 @@ class _Converter:
         inputs = None
         if model_file:
             model = open_part(self.run, model_file, "model")
-            if epoch.number is None and records.is_nameless(model) and not self.request.against:
+            if epoch.number is None and is_nameless(model) and not self.request.against:
                 self.others.append(model_file)
                 return
             inputs = self._plan_model(model, model_file)

@@ -7,6 +7,7 @@ from ckpt_tool.burn import releases
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.formats.records.reader import is_nameless
 from ckpt_tool.formats.registry import SUFFIXES
 from ckpt_tool.runs.converting import convert_run
 from ckpt_tool.runs.copying import is_folder, require_apart
@@ -18,7 +19,6 @@ from ckpt_tool.runs.results import RunRemap, gather, resuming_notes
 from ckpt_tool.storage.destination import leftover_notes, objections_to, replacement_notes
 from ckpt_tool.storage.folders import files_replaced, new_folder, require_folder_path
 from ckpt_tool.storage.locations import is_remote
-from ckpt_tool.weights import records
 from ckpt_tool.weights.describing import tensors_of
 from ckpt_tool.weights.inputs import Destination
 from ckpt_tool.weights.release import release_around, release_for, release_of_model
@@ -87,7 +87,7 @@ def _release_of_records(run: Run, request: Request) -> BurnVersion | None:
     release = release_around(request.verdict, run.folder)
     if request.against and run.newest_model:
         model = open_part(run, run.newest_model, "model")
-        target = tensors_of(request.against, None if records.is_nameless(model) else model)
+        target = tensors_of(request.against, None if is_nameless(model) else model)
         release = release_for(request.verdict, release_of_model(target))
     return release.burn if release.burn in releases.RECORDERS else None
 

@@ -10,9 +10,8 @@ from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.text import decode_text, detect_encoding
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.serde.formats import Format, parse_toml, parse_yaml
-from ckpt_tool.serde.syntax import Flaw, parse
 from ckpt_tool.serde.types import Json
-from ckpt_tool.serde.values import JsonNode, key_in
+from ckpt_tool.serde.values import Flaw, JsonNode, key_in
 
 CONFIG_BYTES = 32 * limits.MIB
 
@@ -79,6 +78,8 @@ def parse_config(raw: bytes, file: str, section: str = "", language: Format = Fo
     if language is not Format.JSON:
         value = parse_toml(text, file) if language is Format.TOML else parse_yaml(text, file)
         return Document(file, value, section, format=language)
+    from ckpt_tool.serde.syntax import parse  # compiling its patterns would slow every check
+
     value, flaws = parse(text, file)
     if encoding != "utf-8-sig":
         flaws.insert(0, Flaw(f"text in {encoding[:6].upper()}", 1))

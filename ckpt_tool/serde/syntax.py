@@ -13,7 +13,7 @@ from ckpt_tool.core import limits
 from ckpt_tool.core.errors import CkptError, VerdictError, over_limit
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.serde.types import Json
-from ckpt_tool.serde.values import List, Number, Object, Repeat, brief
+from ckpt_tool.serde.values import Flaw, List, Number, Object, Repeat, brief
 
 _TOKEN = re.compile(
     r"""(?P<space>[ \t\n\r]+)
@@ -32,13 +32,6 @@ _LOOSE_NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(\.[0-9]*)?([eE][+-]?[0-
 _NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _WORDS = {"true": True, "false": False, "null": None}
 _LONGEST_INTEGER = 309  # digits: a longer one is out of range even for f64
-
-
-class Flaw(NamedTuple):
-    """Something that serde_json refuses, and that writing the value out again removes."""
-
-    what: str
-    line: int
 
 
 class _Token(NamedTuple):

@@ -12,8 +12,21 @@ Json: TypeAlias = Any
 """None, bool, int, float, str, or a list or dict of them, laid out as serde_json writes the value."""
 
 
-@dataclass(frozen=True)
-class Int:
+class _ByValue:
+    """Equal if the class and the fields are. A frozen dataclass compiles these anew for each class, at start-up."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, vars(self).values()))})"
+
+
+@dataclass(eq=False, repr=False)
+class Int(_ByValue):
     """An integer type, by its name in Rust."""
 
     name: str = "usize"
@@ -26,49 +39,59 @@ class Int:
         return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
 
-@dataclass(frozen=True)
-class Float:
+@dataclass(eq=False, repr=False)
+class Float(_ByValue):
+    """`f32` or `f64`."""
+
     name: str = "f64"
 
 
-@dataclass(frozen=True)
-class Plain:
+@dataclass(eq=False, repr=False)
+class Plain(_ByValue):
     """`Value` is serde_json's, which takes anything."""
 
     name: Literal["bool", "String", "char", "()", "Value"]
 
 
-@dataclass(frozen=True)
-class Option:
+@dataclass(eq=False, repr=False)
+class Option(_ByValue):
+    """`Option<item>`."""
+
     item: "Type"
 
 
-@dataclass(frozen=True)
-class Vec:
+@dataclass(eq=False, repr=False)
+class Vec(_ByValue):
     """Any sequence or set of free length."""
 
     item: "Type"
 
 
-@dataclass(frozen=True)
-class Array:
+@dataclass(eq=False, repr=False)
+class Array(_ByValue):
+    """`[item; length]`."""
+
     item: "Type"
     length: int
 
 
-@dataclass(frozen=True)
-class Tuple:
+@dataclass(eq=False, repr=False)
+class Tuple(_ByValue):
+    """A tuple, or a tuple struct."""
+
     items: tuple["Type", ...]
 
 
-@dataclass(frozen=True)
-class Map:
+@dataclass(eq=False, repr=False)
+class Map(_ByValue):
+    """Any map, which JSON writes as an object."""
+
     key: "Type"
     value: "Type"
 
 
-@dataclass(frozen=True)
-class Unknown:
+@dataclass(eq=False, repr=False)
+class Unknown(_ByValue):
     """A type whose way of reading is not known, such as one with its own `impl Deserialize`."""
 
     name: str
@@ -76,22 +99,22 @@ class Unknown:
     place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Known:
+@dataclass(eq=False, repr=False)
+class Known(_ByValue):
     """A default whose value is known."""
 
     value: Json
 
 
-@dataclass(frozen=True)
-class SameAs:
+@dataclass(eq=False, repr=False)
+class SameAs(_ByValue):
     """A default that is another field of the same struct, as a pool's stride is its kernel size."""
 
     field: str
 
 
-@dataclass(frozen=True)
-class Unevaluated:
+@dataclass(eq=False, repr=False)
+class Unevaluated(_ByValue):
     """A default whose Rust expression could not be worked out."""
 
     expression: str
@@ -100,8 +123,8 @@ class Unevaluated:
 Default: TypeAlias = Known | SameAs | Unevaluated
 
 
-@dataclass(frozen=True)
-class Field:
+@dataclass(eq=False, repr=False)
+class Field(_ByValue):
     """A field of a struct, with what its attributes say."""
 
     name: str
@@ -163,8 +186,8 @@ def _group(field: Field) -> int:
     return 1 if isinstance(field.type, Option) else 0
 
 
-@dataclass(frozen=True)
-class Variant:
+@dataclass(eq=False, repr=False)
+class Variant(_ByValue):
     """A variant of an enum, with what its attributes say."""
 
     name: str

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import NamedTuple
 
 from ckpt_tool.core.names import is_index, join
@@ -45,6 +44,13 @@ class Number(float):
         number = super().__new__(cls, text)
         number.text = text
         return number
+
+
+class Flaw(NamedTuple):
+    """Something that serde_json refuses, and that writing the value out again removes."""
+
+    what: str
+    line: int
 
 
 class JsonNode(NamedTuple):
@@ -186,4 +192,6 @@ def _float_text(value: float) -> str:
     digits, _, exponent = repr(value).partition("e")
     if not exponent:
         return digits
+    from decimal import Decimal
+
     return format(Decimal(repr(value)), "f") if int(exponent) == -5 else f"{digits}e{int(exponent)}"

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ckpt_tool.rules.applied import Origin
-from ckpt_tool.suggest.hub.config import HubConfig
+
+if TYPE_CHECKING:
+    from ckpt_tool.suggest.hub.config import HubConfig
 
 
 class Evidence(NamedTuple):
-    hub: HubConfig | None = None
+    hub: "HubConfig | None" = None
     origins: Mapping[str, Origin] = MappingProxyType({})
     """By the names that the tensors have after the user's rules."""
 
@@ -23,7 +25,7 @@ class Evidence(NamedTuple):
         origin = self.origins.get(name)
         return origin.sources[0] if origin and origin.sources else name
 
-    def config_for(self, name: str) -> HubConfig | None:
+    def config_for(self, name: str) -> "HubConfig | None":
         """The config of the part of the model that a tensor belongs to."""
         return self.hub.section_for(self.stored_name(name)) if self.hub else None
 

@@ -13,10 +13,10 @@ from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema
 from ckpt_tool.core.version import BurnVersion
+from ckpt_tool.formats.records.reader import is_nameless
 from ckpt_tool.rust.model.request import FAIR_FIT, Fit, Pair
 from ckpt_tool.storage.stores import remote_store_of
 from ckpt_tool.weights.loading import keys_under, view_under, with_usable_regexes
-from ckpt_tool.weights.records import is_nameless
 from ckpt_tool.weights.request import Crate
 
 _AS_PYTORCH = Load(Reader.SAFETENSORS_STORE, adapters=(PYTORCH_TO_BURN,))

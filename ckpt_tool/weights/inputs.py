@@ -141,10 +141,10 @@ def _named(source: Weights, request: Request) -> Checkpoint:
     if request.rules.from_:
         checkpoint = checkpoint._replace(convention=request.rules.from_)
     if request.against and checkpoint.format in LEGACY_FORMATS:
-        from ckpt_tool.formats.records import kinds
+        from ckpt_tool.formats.records import kinds, reader
         from ckpt_tool.weights import records
 
-        if records.is_nameless(checkpoint):
+        if reader.is_nameless(checkpoint):
             return records.name_by_position(checkpoint, tensors_of(request.against, checkpoint))
         if isinstance(request.against, Crate) and kinds.has_guessed_kinds(checkpoint):
             return kinds.with_kinds_of(checkpoint, tensors_of(request.against, checkpoint).tensors)

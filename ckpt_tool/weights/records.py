@@ -13,7 +13,7 @@ from ckpt_tool.core.tensor import Tensor, shapes_agree
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, shape_text
 from ckpt_tool.formats.records.kinds import has_guessed_kinds, with_kinds_of
-from ckpt_tool.formats.records.reader import BINCODE_FORMATS, NAMELESS
+from ckpt_tool.formats.records.reader import BINCODE_FORMATS, NAMELESS, is_nameless
 from ckpt_tool.rules.applied import Applied
 
 _WIDER = {DType.F16: DType.F32, DType.BF16: DType.F32, DType.I16: DType.I32, DType.I8: DType.I32}
@@ -61,13 +61,6 @@ def staying_a_record(source: Checkpoint) -> Checkpoint:
     if source.record is None:
         return source
     return source._replace(notes=tuple(note for note in source.notes if note not in source.record.upgrade_notes))
-
-
-def is_nameless(record: Checkpoint) -> bool:
-    """A bincode record's tensors go by their positions until a model names them."""
-    if record.format not in BINCODE_FORMATS or record.role != "weights":
-        return False
-    return all(name == str(position) for position, name in enumerate(record.tensors))
 
 
 def require_names(record: Checkpoint) -> None:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Report:
+    """What every command gives."""
+
     type: ClassVar[str]
     """Its "type" in JSON."""
 
@@ -46,6 +48,8 @@ class Report:
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Manifest(Report):
+    """What `inspect` gives for one checkpoint or model."""
+
     type = "manifest"
 
     checkpoint: Checkpoint
@@ -225,6 +229,8 @@ class ProjectLoads(Check):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Remap(Report):
+    """What `remap` wrote, or why it did not."""
+
     type = "remap"
 
     source: str

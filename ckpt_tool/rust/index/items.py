@@ -146,6 +146,8 @@ class Impl:
 
 @dataclass(eq=False, repr=False)
 class Function:
+    """A `fn`, free or in an `impl`."""
+
     name: str
     scope: Scope
     node: Node
@@ -154,6 +156,8 @@ class Function:
 
 @dataclass(eq=False, repr=False)
 class Constant:
+    """A `const` or a `static`."""
+
     name: str
     scope: Scope
     node: Node
@@ -162,6 +166,8 @@ class Constant:
 
 @dataclass(eq=False, repr=False)
 class Alias:
+    """A `type`."""
+
     name: str
     scope: Scope
     node: Node

@@ -1,8 +1,10 @@
 """Types, with names resolved and aliases expanded. References and boxes are seen through."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
+from ckpt_tool.core.lazy import LazyMapping
 from ckpt_tool.rust.index.items import Alias, External, Function, Impl, Item, Scope, TypeDef, generics_of
 from ckpt_tool.rust.index.names import resolve
 from ckpt_tool.rust.index.unread import over_limit
@@ -54,7 +56,7 @@ class TypeReader:
     def __init__(self, constant: ConstantReader) -> None:
         self._constant = constant
         self._known: dict[tuple[object, ...], Type] = {}
-        self._fields: dict[Type, dict[str | None, dict[str, Type]]] = {}
+        self._fields: dict[Type, Mapping[str | None, dict[str, Type]]] = {}
         self._subjects: dict[Impl, Type] = {}
         self._depth = 0
 
@@ -157,7 +159,7 @@ class TypeReader:
                 return self.read(alias.node["type"], alias.scope, generics)
         return Type(name) if name in ("Device", "FloatElem", "IntElem") else ANY
 
-    def variants(self, of: Type) -> dict[str | None, dict[str, Type]]:
+    def variants(self, of: Type) -> Mapping[str | None, dict[str, Type]]:
         """The types of the fields of each variant. A struct has the one variant None."""
         if of.head == "Option":
             return {"Some": {"0": of.item}, "None": {}}
@@ -166,12 +168,14 @@ class TypeReader:
         if not isinstance(definition := of.head, TypeDef):
             return {}
         if of not in self._fields:
-            generics = self.generics(of)
-            self._fields[of] = {
-                name: {key: self.read(field.type, definition.scope, generics) for key, field in variant.fields.items()}
-                for name, variant in definition.variants.items()
-            }
+            # A model uses one of Burn's twenty activations, and reading a variant's types declares its layer.
+            self._fields[of] = LazyMapping(definition.variants, partial(self._field_types, of, definition))
         return self._fields[of]
+
+    def _field_types(self, of: Type, definition: TypeDef, variant: str | None) -> dict[str, Type]:
+        generics = self.generics(of)
+        fields = definition.variants[variant].fields
+        return {key: self.read(field.type, definition.scope, generics) for key, field in fields.items()}
 
     def generics(self, of: Type) -> dict[str, Type]:
         """What the names of a struct's generic parameters stand for."""

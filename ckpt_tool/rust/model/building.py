@@ -22,7 +22,6 @@ from ckpt_tool.rust.model.constructors import (
 )
 from ckpt_tool.rust.model.expression import evaluate_init, parse_init
 from ckpt_tool.rust.model.request import Fit, Request, Weights, best_of
-from ckpt_tool.rust.model.saved import read_saved
 from ckpt_tool.rust.model.sites import reads_own_config
 from ckpt_tool.rust.model.spelling import spelt_call
 from ckpt_tool.rust.model.survey import Survey
@@ -61,6 +60,8 @@ class Builder:
         session, config = self.session, self.request.config
         if config is None or not self._takes_values(root):
             return Survey(session, root, None)
+        from ckpt_tool.rust.model.saved import read_saved
+
         wanted = config_types_of(session, constructors_of(session, root))
         try:
             saved = read_saved(session, config, self.request.config_type, wanted)
@@ -112,6 +113,8 @@ class Builder:
         saved = None
         wanted: set[TypeDef] = set()
         if config and "config" in names:
+            from ckpt_tool.rust.model.saved import read_saved
+
             named = [root] if root else [module for module in roots.modules_of(session) if module.name in names]
             for module in named or roots.roots(session):
                 wanted |= config_types_of(session, constructors_of(session, module))

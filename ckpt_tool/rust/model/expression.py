@@ -1,6 +1,7 @@
 """The expression that --init gives."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from ckpt_tool.core.errors import OptionError
 from ckpt_tool.core.schema import UnknownReason
@@ -14,8 +15,10 @@ from ckpt_tool.rust.interpreter.value_types import type_of
 from ckpt_tool.rust.interpreter.values import Items, Record, Unknown, Value
 from ckpt_tool.rust.model.constructors import unwrapped
 from ckpt_tool.rust.model.roots import qualified
-from ckpt_tool.rust.model.saved import Saved
 from ckpt_tool.rust.syntax import Node, Origin, descendants, parse_expression, segments
+
+if TYPE_CHECKING:
+    from ckpt_tool.rust.model.saved import Saved
 
 _EXAMPLE = "Give an expression that builds the model, as in --init 'ModelConfig::new(10, 512).init(device)'."
 _BURN_MODULES = ("nn", "prelude", "module", "tensor")
@@ -30,7 +33,7 @@ def parse_init(text: str) -> Node:
 
 
 def evaluate_init(
-    session: Session, expression: Node, root: TypeDef | None, saved: Saved | None, wanted: set[TypeDef]
+    session: Session, expression: Node, root: TypeDef | None, saved: "Saved | None", wanted: set[TypeDef]
 ) -> tuple[TypeDef, Value]:
     """`wanted` are the config types that constructors take."""
     session.project.read_mentions(expression.words() - {"new", "init", "default", "device", "config"})
@@ -73,7 +76,7 @@ def _module_in(value: Value, root: TypeDef | None) -> Value:
     return modules[0] if len(modules) == 1 else value
 
 
-def _config(expression: Node, saved: Saved, wanted: set[TypeDef]) -> Value:
+def _config(expression: Node, saved: "Saved", wanted: set[TypeDef]) -> Value:
     """The model's section of the file, unless the expression itself reaches into the whole."""
     sections = [record for of, record in saved.sections.items() if of in wanted]
     if not sections or saved.whole in sections:

@@ -19,8 +19,8 @@ from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.interpreter.values import Record, Value
 from ckpt_tool.rust.serde import layout
 from ckpt_tool.rust.serde.describing import Describer
-from ckpt_tool.rust.serde.documents import refusals_of
 from ckpt_tool.rust.serde.reading import Reader
+from ckpt_tool.rust.serde.refusals import refusals_of
 from ckpt_tool.serde.document import Document
 from ckpt_tool.serde.values import JsonNode
 

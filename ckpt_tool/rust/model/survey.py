@@ -5,6 +5,7 @@ on, until it reaches the code that gives the values.
 """
 
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from ckpt_tool.core.schema import doubts, is_settled
 from ckpt_tool.rust.index.items import Function, TypeDef
@@ -26,11 +27,13 @@ from ckpt_tool.rust.model.constructors import (
 )
 from ckpt_tool.rust.model.presets import presets
 from ckpt_tool.rust.model.roots import contents
-from ckpt_tool.rust.model.saved import Saved
 from ckpt_tool.rust.model.sites import Sites
 from ckpt_tool.rust.model.tracer import ConstructionTracer, Instance, ModelSearch
 from ckpt_tool.rust.model.watching import Decision
 from ckpt_tool.rust.syntax import Node, descendants
+
+if TYPE_CHECKING:
+    from ckpt_tool.rust.model.saved import Saved
 
 _CALLER_LEVELS = 6
 _STEPS_FOR_A_CALLER = 20_000
@@ -38,7 +41,7 @@ _STEPS_FOR_ALL_CALLERS = 100_000
 
 
 class Survey:
-    def __init__(self, session: Session, root: TypeDef, saved: Saved | None) -> None:
+    def __init__(self, session: Session, root: TypeDef, saved: "Saved | None") -> None:
         self._session = session
         self._root = root
         self._functions = functions_near(session, root)

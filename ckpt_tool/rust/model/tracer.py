@@ -1,7 +1,7 @@
 """Watches one function of the user's program for the instances of a module that it builds."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.types import Type
@@ -15,9 +15,11 @@ from ckpt_tool.rust.loads.by_hand import with_built_shapes
 from ckpt_tool.rust.loads.mentions import names_in
 from ckpt_tool.rust.model.candidates import is_blank
 from ckpt_tool.rust.model.constructors import unwrapped
-from ckpt_tool.rust.model.saved import Saved
 from ckpt_tool.rust.model.watching import Decision, ProgramWatcher, holds_tensors
 from ckpt_tool.rust.syntax import Node
+
+if TYPE_CHECKING:
+    from ckpt_tool.rust.model.saved import Saved
 
 _MOST_INSTANCES = 24
 _STEPS_AFTER_AN_INSTANCE = 3000
@@ -30,7 +32,7 @@ class ModelSearch:
 
     root: TypeDef
     parts: set[TypeDef]
-    saved: Saved | None
+    saved: "Saved | None"
     builders: set[Function]
     """They return it."""
     is_loaded_by_hand: bool

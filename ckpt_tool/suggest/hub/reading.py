@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
@@ -10,13 +10,15 @@ from ckpt_tool.core.tensor import Store
 from ckpt_tool.serde.document import CONFIG_BYTES
 from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.storage.stores import LocalFile, remote_store_of
-from ckpt_tool.suggest.hub.config import HubConfig
+
+if TYPE_CHECKING:
+    from ckpt_tool.suggest.hub.config import HubConfig
 
 _NAME = "config.json"
 
 
 class Beside(NamedTuple):
-    config: HubConfig | None = None
+    config: "HubConfig | None" = None
     note: str | None = None
     """Why a config.json that is there was not used."""
 
@@ -38,6 +40,8 @@ def config_beside(checkpoint: Checkpoint) -> Beside:
         return Beside(note=f"{store.name} could not be read as JSON, so it is not used as evidence.")
     if not isinstance(values, dict) or "model_type" not in values:
         return Beside()
+    from ckpt_tool.suggest.hub.config import HubConfig
+
     config = HubConfig(store.name, values)
     if not _describes(config, checkpoint):
         return Beside(note=f"{store.name} is not used as evidence: no tensor has the width that it gives.")
@@ -56,7 +60,7 @@ def _open_beside(checkpoint: Checkpoint) -> Store | None:
         return None  # most checkpoints have none
 
 
-def _describes(config: HubConfig, checkpoint: Checkpoint) -> bool:
+def _describes(config: "HubConfig", checkpoint: Checkpoint) -> bool:
     """A folder may hold a second model, such as a vocoder, beside the one that its config is for."""
     widths = {section.width for section in (config, *config.sections().values())} - {None}
     return not widths or any(not widths.isdisjoint(tensor.shape) for tensor in checkpoint.tensors.values())
