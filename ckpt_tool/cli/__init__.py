@@ -18,7 +18,7 @@ _OPEN_FILES = 10_240  # the most that macOS grants
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts faster, and nothing here multiplies matrices
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts faster, and products here are too small to share
     gc.disable()  # a short run makes few cycles, and collecting is half the time of a 100,000-tensor header
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed by the caller

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 OPEN_FILES = "/proc/self/fd"
 OPEN_FILES_ARE_LOCKED = os.name == "nt"
@@ -16,6 +17,7 @@ _RENAME_EXCHANGE = 2
 _FALLOC_FL_KEEP_SIZE = 1
 _PAGE_BYTES = 4096
 _SPLICE_BYTES = 2**17
+_KEPT_BYTES = 2**23
 
 
 def open_nameless(folder: str, mode: int) -> int | None:
@@ -110,6 +112,15 @@ def release_free_memory() -> None:
     """glibc keeps freed memory for its own next use, but Python's small objects come from elsewhere."""
     if trim := _linux_call("malloc_trim"):
         trim(0)
+
+
+@cache
+def keep_freed_chunks() -> None:
+    """Stop glibc from giving each freed chunk back to the system, whose pages the next would have to fault in again.
+
+    It keeps up to twice the largest block that it has seen freed. This one is never touched, so it takes no memory.
+    """
+    bytes(_KEPT_BYTES // 2)
 
 
 def kernel_copy(source: int, offset: int, target: int, length: int) -> int:

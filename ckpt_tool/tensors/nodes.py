@@ -30,6 +30,7 @@ from ckpt_tool.core.tensor import (
     Tensor,
 )
 from ckpt_tool.storage.stores import LocalFile
+from ckpt_tool.storage.system import keep_freed_chunks
 from ckpt_tool.tensors import arithmetic, casts, tiles
 from ckpt_tool.tensors.cursor import Cursor, batches
 from ckpt_tool.tensors.numeric import UNSIGNED, Array, as_bytes, bit_patterns, numbers, numpy_type
@@ -45,6 +46,7 @@ def evaluate(tensor: Tensor, size: int = CHUNK_BYTES) -> Iterator[memoryview]:
     """A simplified tensor in chunks of about `size`, a multiple of 8. Each is good until the next is asked for."""
     if byte_count(tensor):
         assert tensor.data is not None
+        keep_freed_chunks()
         yield from _EVALUATORS[type(tensor.data)](tensor.data, tensor, size)
 
 

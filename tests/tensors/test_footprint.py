@@ -111,3 +111,18 @@ def test_untouched_bytes_never_reach_numpy(run, code):
     peak, modules = run(code)
     assert peak < 40
     assert "numpy" not in modules
+
+
+def test_computing_reuses_its_memory_from_chunk_to_chunk(run):
+    """Fresh pages for every chunk cost more than merging a LoRA does."""
+    code = """
+import resource
+import ckpt_tool.tensors.nodes
+weight = for_arithmetic(Tensor((8192, 4096), DType.BF16, Span(store, 0, 2 * 8192 * 4096)))
+merged = combined(weight, 'add', matrix_product(thin(8192, 16), thin(16, 4096)))
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+drain(Cast(merged), merged.shape, DType.BF16)
+faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+assert faults * resource.getpagesize() < 16 * 2**20, faults
+"""
+    assert run(code)[0] < 100
