@@ -7,11 +7,14 @@ import numpy as np
 
 from ckpt_tool.core.errors import VerdictError
 from ckpt_tool.core.finding import Code
+from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Elementwise, Norm, Operation, Tensor
 from ckpt_tool.tensors.cursor import Cursor, batches
 from ckpt_tool.tensors.numeric import Array, as_bytes, numpy_type
 
 _UFUNCS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "divide": np.divide}
+_BAND_BYTES = MIB
+"""BLAS rounds by the height of the band. With one height, a product is the same when written and when compared."""
 
 
 def with_equal(node: Elementwise, source: Cursor, operand: Cursor, size: int) -> Iterator[memoryview]:
@@ -83,10 +86,10 @@ def _combined(operation: Operation, values: Array, others: Array) -> memoryview:
         raise VerdictError("a computed value is too large for its type", hint=hint, code=Code.CAST_OVERFLOW) from None
 
 
-def matrix_product(left: Tensor, source: Cursor, right: Array, size: int) -> Iterator[memoryview]:
+def matrix_product(left: Tensor, source: Cursor, right: Array) -> Iterator[memoryview]:
     """`left @ right`, where `source` reads `left`."""
     inner, columns = right.shape
-    rows_size = size * inner // max(inner, columns)  # so that the product's rows fit in `size` too
+    rows_size = _BAND_BYTES * inner // max(inner, columns)  # so that the product's rows fit in a band too
     for rows in _rows(left, source, inner, rows_size):
         with np.errstate(all="ignore"):
             product = rows @ right

@@ -91,7 +91,7 @@ def _elementwise(node: Elementwise, tensor: Tensor, size: int) -> Iterator[memor
 
 
 def _matmul(node: MatMul, tensor: Tensor, size: int) -> Iterator[memoryview]:
-    return arithmetic.matrix_product(node.source, _open(node.source, size), load_numbers(node.operand), size)
+    return arithmetic.matrix_product(node.source, _open(node.source, size), load_numbers(node.operand))
 
 
 def _norm(node: Norm, tensor: Tensor, size: int) -> Iterator[memoryview]:

@@ -75,3 +75,10 @@ def test_a_mistyped_fill_is_not_read():
     with pytest.raises(VerdictError, match="limit of 2,147,483,648") as caught:
         count_non_finite({"w": Tensor((10**6, 10**6), DType.F32, Fill(0))})
     assert caught.value.code is Code.LIMIT_EXCEEDED
+
+
+def test_a_product_has_the_same_bits_in_chunks_of_any_size():
+    generator = np.random.default_rng(0)
+    left, right = (stored(generator.normal(size=shape).astype("<f4")) for shape in ((300, 16), (16, 4096)))
+    product = matrix_product(left, right)
+    assert len({b"".join(map(bytes, blocks(product, size))) for size in (2**14, 2**16, 2**19, 2**20)}) == 1
