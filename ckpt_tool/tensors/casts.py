@@ -28,8 +28,9 @@ def cast(block: memoryview, source: DType, target: DType, may_overflow: bool = F
             return _to_integers(numbers(block, source), target)
         if source in _QUICK_SOURCES and target in _QUICK_TARGETS:
             # Only NaNs come out differently on the quick way; rounding one to BF16 can even carry it round to zero.
-            result = _from_singles(numbers(block, source), target)
-            if all_finite(result, target) and (target is not DType.BF16 or all_finite(block, source)):
+            singles = numbers(block, source)
+            result = _from_singles(singles, target)
+            if all_finite(result, target) and not (target is DType.BF16 and np.isnan(singles.max(initial=0))):
                 return result
         return _to_floats(block, source, target, may_overflow)
 
