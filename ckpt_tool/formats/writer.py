@@ -12,11 +12,12 @@ from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Span
 from ckpt_tool.core.wording import size_text
 from ckpt_tool.formats.layout import Layout, Piece
+from ckpt_tool.formats.sharing import SHARED_CHUNK_BYTES, SharedFile, suits_a_thread
 from ckpt_tool.storage import system
 from ckpt_tool.storage.atomic import new_file
 from ckpt_tool.storage.stores import LocalFile
 from ckpt_tool.tensors import trees
-from ckpt_tool.tensors.spans import read_span
+from ckpt_tool.tensors.spans import CHUNK_BYTES, read_span
 from ckpt_tool.tensors.stream import Progress, about, stream
 
 STEP_BYTES = 16 * MIB
@@ -54,13 +55,28 @@ def write_layout(
 
 def _write_pieces(layout: Layout, output: "_Output") -> None:
     output.write(layout.head)
+    put_off: dict[str, Piece] = {}
     for offset, content in _runs(layout.pieces):
         output.pad_to(offset)
         if isinstance(content, Span):
             output.copy(content)
+        elif content.name not in put_off and suits_a_thread(content):
+            put_off[content.name] = content
+            output.skip(content.length)
         else:
             output.compute(content)
     output.pad_to(layout.size)
+    if put_off:
+        output.fill_in(put_off)
+
+
+def _chunks_of(piece: Piece, size: int) -> Iterator[memoryview]:
+    done = 0
+    for chunk in stream(piece.tensor, size):
+        done += len(chunk)
+        yield chunk
+    if done != piece.length:
+        raise _bug(f"it gave {done:,} bytes, but {piece.length:,} were planned")
 
 
 def _unheeded(count: int) -> None:
@@ -157,10 +173,33 @@ class _Output:
 
     def compute(self, piece: Piece) -> None:
         with about(piece.name):
-            for chunk in stream(piece.tensor):
+            for chunk in _chunks_of(piece, CHUNK_BYTES):
                 self.write(chunk)
-            if self._position != piece.offset + piece.length:
-                raise _bug(f"it gave {self._position - piece.offset:,} bytes, but {piece.length:,} were planned")
+
+    def skip(self, length: int) -> None:
+        """Leave room for `fill_in`, which reports its own progress."""
+        self.step()
+        self._position += length
+        self._last_step = self._position
+        self._file.seek(self._position)
+
+    def fill_in(self, pieces: dict[str, Piece]) -> None:
+        """Compute the pieces that were skipped, side by side."""
+        from ckpt_tool.tensors.scanning import in_threads
+
+        shared = SharedFile(self._file)
+
+        def compute(name: str, advance: Progress) -> None:
+            piece = pieces[name]
+            position = piece.offset
+            for chunk in _chunks_of(piece, SHARED_CHUNK_BYTES):
+                shared.write_at(position, chunk)
+                position += len(chunk)
+                advance(len(chunk))
+            system.start_writeback(self._file.fileno(), piece.offset, piece.length)
+
+        in_threads(list(pieces), compute, self._progress)
+        self._file.seek(self._position)
 
     def _advance(self, count: int) -> None:
         self._position += count

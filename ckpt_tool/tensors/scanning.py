@@ -83,6 +83,14 @@ def scan(
     return {name: state.results[name] for name in groups}
 
 
+def in_threads(names: list[str], job: Callable[[str, Progress], None], progress: Progress | None) -> None:
+    """`job(name, advance)` for each name, in any order. After a failure, the others stop when they next advance."""
+    state = _Scan(job, progress)
+    state.work_in_threads(names)
+    if state.failures:
+        raise state.failures[0]
+
+
 def _require_bounded(name: str, tensor: Tensor) -> None:
     """Stored values take as long to read as their file is large. One mistyped size in a rule could take days."""
     elements = tensor.elements or 0

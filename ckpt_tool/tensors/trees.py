@@ -79,6 +79,11 @@ def stores(tensor: Tensor) -> Iterator[Store]:
     return (span.store for span in spans_read(tensor))
 
 
+def has_arithmetic(tensor: Tensor) -> bool:
+    """Whether the tree adds or multiplies, beyond moving and casting values."""
+    return isinstance(tensor.data, Elementwise | MatMul) or any(map(has_arithmetic, sources(tensor)))
+
+
 def is_paired(node: Elementwise) -> bool:
     """Whether the operand has the source's shape, and so is streamed beside it rather than held in memory."""
     return node.operand.shape == node.source.shape

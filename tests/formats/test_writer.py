@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,10 +12,12 @@ import pytest
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
-from ckpt_tool.core.tensor import Span, Tensor
+from ckpt_tool.core.tensor import Permute, Span, Tensor
 from ckpt_tool.formats import writer
 from ckpt_tool.formats.layout import Layout, Piece
+from ckpt_tool.formats.sharing import suits_a_thread
 from ckpt_tool.formats.writer import write_layout
+from ckpt_tool.rules.tensors import combined, constant
 from ckpt_tool.storage import system
 from ckpt_tool.storage.stores import LocalFile
 from tests.tensors.arrays import cast, concat, content, cut, permute, stored
@@ -116,6 +119,51 @@ def test_an_overflow_in_the_last_tensor_leaves_nothing(tmp_path, parts):
         write(laid_out([*parts, cast(stored([1e9]), DType.F16)]), tmp_path / "out")
     assert caught.value.names == ("t4",)
     assert os.listdir(tmp_path) == ["source"]
+
+
+@pytest.fixture
+def weights(tmp_path, monkeypatch):
+    """Eight matrices that are large enough to be computed side by side, and their values."""
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    values = np.random.default_rng(0).normal(size=(8, 700, 1000)).astype("<f4")
+    values.tofile(tmp_path / "weights")
+    store, length = LocalFile(str(tmp_path / "weights")), values[0].nbytes
+    return [Tensor((700, 1000), DType.F32, Span(store, index * length, length)) for index in range(8)], values
+
+
+@pytest.mark.parametrize("gap", [0, 5])
+def test_tensors_computed_side_by_side_land_between_the_copied_ones(tmp_path, parts, weights, gap):
+    tensors, expected = [], []
+    for index, (weight, values) in enumerate(zip(*weights, strict=True)):
+        small = cast(stored([index]), DType.F16)
+        tensors += [parts[index % 4], small, combined(weight, "multiply", constant(3))]
+        expected += [content(parts[index % 4]), np.float16(index).tobytes(), (values * 3).tobytes()]
+    layout, done = laid_out(tensors, gap), []
+    assert sum(map(suits_a_thread, layout.pieces)) == 8
+
+    size = write_layout(layout, str(tmp_path / "out"), force=True, verify=len, progress=done.append)
+
+    assert (tmp_path / "out").read_bytes() == b"head" + b"".join(part + bytes(gap) for part in expected)
+    assert size == sum(done) == layout.size
+
+
+@pytest.mark.parametrize("culprit", [0, 3, 7])
+def test_an_overflow_on_any_thread_is_named_and_leaves_nothing(tmp_path, weights, culprit):
+    factors = [3e38 if index == culprit else 2 for index in range(8)]
+    tensors = [combined(weight, "multiply", constant(by)) for weight, by in zip(weights[0], factors, strict=True)]
+    threads = threading.active_count()
+    with pytest.raises(CkptError, match=f"t{culprit}: a computed value is too large"):
+        write(laid_out(tensors), tmp_path / "out")
+    assert os.listdir(tmp_path) == ["weights"]
+    assert threading.active_count() == threads
+
+
+def test_a_tensor_that_is_held_whole_or_is_not_local_is_computed_alone(weights):
+    tensors, values = weights
+    large = tensors[0]._replace(shape=(1400, 1000), data=tensors[0].data._replace(length=values[:2].nbytes))
+    sources = [large, large._replace(shape=(1000, 1400), data=Permute(large, (1, 0))), stored(values[0])]
+    layout = laid_out([combined(source, "multiply", constant(3)) for source in sources])
+    assert [suits_a_thread(piece) for piece in layout.pieces] == [True, False, False]
 
 
 def test_a_source_cut_short_meanwhile_is_blamed(tmp_path, source, parts):
