@@ -5,8 +5,6 @@ import pytest
 
 from tests.conformance.referee import Burn, is_requested
 
-pytest.register_assert_rewrite("tests.recorded.agreement", "tests.recorded.old_loads", "tests.recorded.old_records")
-
 
 @pytest.fixture(scope="session")
 def burn_of():
