@@ -4,9 +4,8 @@ Sizes, conditions and constructors are Rust expressions over the config's fields
 builds a layer without tensors. tests/burn/test_catalogue.py holds this table against burn-nn's source.
 """
 
-from typing import NamedTuple
-
 from ckpt_tool.burn.releases import ALWAYS, Span
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 
 

@@ -13,9 +13,9 @@ table against the bytes that each release writes.
 
 import re
 from functools import cache
-from typing import NamedTuple
 
 from ckpt_tool.burn.releases import Span
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 
 _STACK = "layers d_model@14 d_ff@14 n_heads@14 n_layers@14 dropout@14 norm_first@14 quiet_softmax@14"

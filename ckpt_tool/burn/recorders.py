@@ -1,9 +1,8 @@
 """How Burn's recorders describe themselves in a record, and how each release spells a dtype there."""
 
-from typing import NamedTuple
-
 from ckpt_tool.burn import releases
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 
 LAST = max(release for release in releases.SERIES if release in releases.RECORDERS)

@@ -1,13 +1,14 @@
 """The commands: the arguments and flags of each, and the one call that it makes. A docstring is its `--help`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.cli import flags
 from ckpt_tool.cli.flags import Flag, Panel
 from ckpt_tool.commands import check as checking
 from ckpt_tool.commands import dispatch
 from ckpt_tool.commands.options import DEFAULTS, Flags, Options, options_from
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.render.progress import progress_bar
 from ckpt_tool.weights.results import Report
 

@@ -1,7 +1,8 @@
 """Each flag, declared once for all the commands that take it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.limits import TRACE_MIB
 
 

@@ -6,11 +6,12 @@ value. Only `commands` sees them together.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.burn.loaders import LOADERS
 from ckpt_tool.burn.releases import DEFAULT
 from ckpt_tool.core.errors import InvalidValueError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.wording import did_you_mean
 from ckpt_tool.weights.options import ModelOptions, Progress, RuleOptions, VerdictOptions, WriteOptions, no_progress

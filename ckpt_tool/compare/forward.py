@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from difflib import SequenceMatcher
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.forward import Call, Forward
 from ckpt_tool.core.names import prefixes

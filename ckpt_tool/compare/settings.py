@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ckpt_tool.burn.configs import history
 from ckpt_tool.burn.configs.catalogue import entries
 from ckpt_tool.burn.configs.settings import is_for_training, layer_settings
 from ckpt_tool.compare.layers import changed_layers, follow_renamed_layers, is_burns
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, prefixes
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde.types import Json

@@ -1,9 +1,10 @@
 """Which tensors of a source fit a target, by name."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import prefixes
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.core.tensor import Tensor, shapes_agree

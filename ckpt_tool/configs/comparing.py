@@ -1,9 +1,10 @@
 """How a saved config differs from another, or from its type, field by field."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ckpt_tool.burn.configs.problems import closest
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent, prefixes
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.serde.types import spelling

@@ -1,7 +1,6 @@
 """The start of every command on a config: see it through the rules, and find the type that reads it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ckpt_tool.burn.configs.choosing import choose
 from ckpt_tool.burn.configs.problems import flaw_findings, problem_findings
@@ -10,6 +9,7 @@ from ckpt_tool.configs import findings as wording
 from ckpt_tool.configs.editing import apply_rules
 from ckpt_tool.configs.migrations import needed_by
 from ckpt_tool.core.crate_release import CrateRelease
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding
 from ckpt_tool.core.names import is_below
 from ckpt_tool.core.pattern import PatternSet

@@ -1,17 +1,16 @@
 """What the operations report about a config, and its JSON."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 from ckpt_tool.configs.comparing import FieldPair
+from ckpt_tool.core.fields import field
 from ckpt_tool.serde.changes import Change
 from ckpt_tool.serde.types import Json
 from ckpt_tool.serde.values import JsonNode, plain
 from ckpt_tool.weights.results import Diff, Report
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Config(Report):
+class Config(Report, kw_only=True):
     type = "config"
 
     source: str
@@ -33,8 +32,7 @@ class Config(Report):
         }
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class ConfigDiff(Diff):
+class ConfigDiff(Diff, kw_only=True):
     """A diff's lists, with fields in place of tensors."""
 
     config_type: str | None = None
@@ -63,8 +61,7 @@ class ConfigDiff(Diff):
         }
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class ConfigRemap(Report):
+class ConfigRemap(Report, kw_only=True):
     type = "remap"
 
     source: str

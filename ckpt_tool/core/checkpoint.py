@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ckpt_tool.core.crate_release import CrateRelease
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.forward import Forward
 from ckpt_tool.core.tensor import Tensor

@@ -1,8 +1,8 @@
 """The release of Burn that a crate is built with, as far as its Cargo files tell."""
 
 from enum import Enum, auto
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.version import BurnVersion
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.wording import some
 
 Level = Literal["error", "warning", "note"]

@@ -9,8 +9,9 @@ A dict is a struct, a list is a `Vec`, and a plain tuple is an array or a tuple.
 `Option`. The `Any` nodes stand for what the source leaves open.
 """
 
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import UnknownReason
 
 Outline = Any

@@ -9,9 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import takewhile
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.names import join, prefixes
 from ckpt_tool.core.wildcards import MOST_STEPS, Kind, Part, TooManyStepsError, search

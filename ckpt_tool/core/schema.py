@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.checkpoint import ModuleFacts
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import join
 from ckpt_tool.core.tensor import Shape

@@ -5,9 +5,10 @@ Every node yields row-major little-endian bytes, so a reshape is the same data u
 
 import math
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Protocol, cast
+from typing import Any, Literal, Protocol, cast
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 
 Shape = tuple[int | None, ...]

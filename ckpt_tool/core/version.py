@@ -1,7 +1,8 @@
 """A version number of Burn. What each release can do is in `burn/releases.py`."""
 
 import re
-from typing import NamedTuple
+
+from ckpt_tool.core.fields import NamedTuple
 
 _FINAL = 1_000_000  # sorts a release after its pre-releases
 

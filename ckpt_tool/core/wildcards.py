@@ -6,7 +6,8 @@ same ways in the same order, but remembers each dead end.
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+
+from ckpt_tool.core.fields import NamedTuple
 
 MOST_STEPS = 500_000
 """About a second. Only a capture that is used twice, or a name of many thousands of characters, gets near it."""

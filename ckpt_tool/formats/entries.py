@@ -4,11 +4,12 @@ import math
 import reprlib
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import corrupt, over_limit
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Span, Store, Tensor
 
 Entry = tuple[int, int, str, tuple[int, ...], DType, Any, Any]

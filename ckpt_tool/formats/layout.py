@@ -1,11 +1,12 @@
 """Where everything goes in a file that is yet to be written."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion

@@ -1,10 +1,12 @@
 """The header of one NumPy array, as a `.npy` file and each member of a `.npz` start with."""
 
 import io
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
+
+from ckpt_tool.core.fields import NamedTuple
 
 LONGEST_HEADER = 10_012
 """NumPy itself refuses a longer one."""

@@ -6,10 +6,11 @@ add a row to `FORMATS`. A module is imported only when a file may need it, becau
 
 from collections.abc import Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 from ckpt_tool.core.checkpoint import Checkpoint, Incompatibility
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.storage.locations import is_remote

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
+
+from ckpt_tool.core.fields import NamedTuple
 
 T = TypeVar("T", bound=Hashable)
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from ckpt_tool.compare.tensors import Comparison
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.grouping import grouped
 from ckpt_tool.core.names import in_reading_order, leaf, natural_key, parent, prefixes

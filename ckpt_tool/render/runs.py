@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import groupby
 
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
@@ -23,7 +22,7 @@ _MOST_METRICS = 4
 
 def draw(report: RunListing | RunRemap, page: Page) -> None:
     if isinstance(report, RunListing) and report.chosen:
-        manifest.draw(replace(report.chosen, findings=report.findings, notes=report.notes), page)
+        manifest.draw(report.chosen._replace(findings=report.findings, notes=report.notes), page)
     elif isinstance(report, RunListing):
         _draw_listing(report, page)
     else:

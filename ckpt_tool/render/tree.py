@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from ckpt_tool.core.fields import NamedTuple
 
 _DEEPEST = 12
 

@@ -1,8 +1,7 @@
 """What rules make of a checkpoint. This is apart from the engine, which a command with no rules need not load."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding
 
 

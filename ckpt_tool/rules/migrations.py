@@ -7,9 +7,9 @@ as a drop and a fill of the same shape, are needed only if an earlier one is.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.rules.applied import Applied
 from ckpt_tool.rules.apply import was_applied

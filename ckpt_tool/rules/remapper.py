@@ -3,11 +3,11 @@
 import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.pattern import Pattern
 from ckpt_tool.core.tensor import Tensor

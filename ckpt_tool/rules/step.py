@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, Level, RuleEntry, finding
 from ckpt_tool.core.pattern import Match, Pattern, PatternSet, nearest
 from ckpt_tool.core.tensor import Tensor

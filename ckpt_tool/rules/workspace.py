@@ -5,9 +5,9 @@ Rules change it in place, so that one costs time for the tensors that it matches
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.pattern import Pattern
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.applied import Origin

@@ -1,7 +1,8 @@
 """A training run: the folder that a Learner writes. Paths are relative to it."""
 
 import os
-from typing import NamedTuple
+
+from ckpt_tool.core.fields import NamedTuple
 
 
 class Epoch(NamedTuple):

@@ -7,8 +7,8 @@ import math
 import os
 import re
 from pathlib import PurePath
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.runs.epochs import Run
 
 Metrics = dict[str, dict[str, float]]

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple, field
 from ckpt_tool.core.finding import Code, Finding
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
@@ -71,8 +71,7 @@ class Saved(NamedTuple):
         )
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class RunListing(Report):
+class RunListing(Report, kw_only=True):
     type = "run"
 
     run: Run
@@ -103,8 +102,7 @@ class RunListing(Report):
         return content
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class RunRemap(Report):
+class RunRemap(Report, kw_only=True):
     type = "remap"
 
     run: Run

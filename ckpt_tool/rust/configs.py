@@ -1,9 +1,9 @@
 """The crate's config types."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from ckpt_tool.core.crate_release import CrateRelease
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.interpreter.session import Session, reading

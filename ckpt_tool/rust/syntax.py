@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 
 if TYPE_CHECKING:

@@ -1,7 +1,8 @@
 """One thing that was done to a config."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.serde.types import Json
 from ckpt_tool.serde.values import brief, plain
 

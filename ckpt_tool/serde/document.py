@@ -2,10 +2,10 @@
 
 import codecs
 import os
-from typing import NamedTuple
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import CkptError, VerdictError, over_limit
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.text import decode_text, detect_encoding
 from ckpt_tool.core.wording import did_you_mean, some

@@ -7,10 +7,10 @@ file can be told at once, and repaired. Python's parser gives no lines and stops
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import CkptError, VerdictError, over_limit
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.serde.types import Json
 from ckpt_tool.serde.values import Flaw, List, Number, Object, Repeat, brief

@@ -3,17 +3,17 @@
 Wrappers that serde sees through (`Box`, `Arc`, aliases, newtype structs) have no node: use what they wrap.
 """
 
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from ckpt_tool.core.fields import Fields
 from ckpt_tool.core.finding import Place
 
 Json: TypeAlias = Any
 """None, bool, int, float, str, or a list or dict of them, laid out as serde_json writes the value."""
 
 
-class _ByValue:
-    """Equal if the class and the fields are. A frozen dataclass compiles these anew for each class, at start-up."""
+class _ByValue(Fields):
+    """Equal if the class and the fields are."""
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and vars(self) == vars(other)
@@ -25,7 +25,6 @@ class _ByValue:
         return f"{type(self).__name__}({', '.join(map(repr, vars(self).values()))})"
 
 
-@dataclass(eq=False, repr=False)
 class Int(_ByValue):
     """An integer type, by its name in Rust."""
 
@@ -39,35 +38,30 @@ class Int(_ByValue):
         return -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
 
 
-@dataclass(eq=False, repr=False)
 class Float(_ByValue):
     """`f32` or `f64`."""
 
     name: str = "f64"
 
 
-@dataclass(eq=False, repr=False)
 class Plain(_ByValue):
     """`Value` is serde_json's, which takes anything."""
 
     name: Literal["bool", "String", "char", "()", "Value"]
 
 
-@dataclass(eq=False, repr=False)
 class Option(_ByValue):
     """`Option<item>`."""
 
     item: "Type"
 
 
-@dataclass(eq=False, repr=False)
 class Vec(_ByValue):
     """Any sequence or set of free length."""
 
     item: "Type"
 
 
-@dataclass(eq=False, repr=False)
 class Array(_ByValue):
     """`[item; length]`."""
 
@@ -75,14 +69,12 @@ class Array(_ByValue):
     length: int
 
 
-@dataclass(eq=False, repr=False)
 class Tuple(_ByValue):
     """A tuple, or a tuple struct."""
 
     items: tuple["Type", ...]
 
 
-@dataclass(eq=False, repr=False)
 class Map(_ByValue):
     """Any map, which JSON writes as an object."""
 
@@ -90,7 +82,6 @@ class Map(_ByValue):
     value: "Type"
 
 
-@dataclass(eq=False, repr=False)
 class Unknown(_ByValue):
     """A type whose way of reading is not known, such as one with its own `impl Deserialize`."""
 
@@ -99,21 +90,18 @@ class Unknown(_ByValue):
     place: Place | None = None
 
 
-@dataclass(eq=False, repr=False)
 class Known(_ByValue):
     """A default whose value is known."""
 
     value: Json
 
 
-@dataclass(eq=False, repr=False)
 class SameAs(_ByValue):
     """A default that is another field of the same struct, as a pool's stride is its kernel size."""
 
     field: str
 
 
-@dataclass(eq=False, repr=False)
 class Unevaluated(_ByValue):
     """A default whose Rust expression could not be worked out."""
 
@@ -123,7 +111,6 @@ class Unevaluated(_ByValue):
 Default: TypeAlias = Known | SameAs | Unevaluated
 
 
-@dataclass(eq=False, repr=False)
 class Field(_ByValue):
     """A field of a struct, with what its attributes say."""
 
@@ -149,8 +136,7 @@ class Field(_ByValue):
         return not (self.may_be_absent or isinstance(self.type, Option))
 
 
-@dataclass(eq=False, repr=False)
-class Struct:
+class Struct(Fields):
     """Mutable, so that a type can contain itself: make it first, then give it its fields."""
 
     name: str
@@ -186,7 +172,6 @@ def _group(field: Field) -> int:
     return 1 if isinstance(field.type, Option) else 0
 
 
-@dataclass(eq=False, repr=False)
 class Variant(_ByValue):
     """A variant of an enum, with what its attributes say."""
 
@@ -205,8 +190,7 @@ class Variant(_ByValue):
         return self.renamed or self.name
 
 
-@dataclass(eq=False, repr=False)
-class Enum:
+class Enum(Fields):
     """Mutable for the same reason as `Struct`. `tag`, `content` and `untagged` are serde's attributes."""
 
     name: str

@@ -3,8 +3,8 @@
 import json
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import is_index, join
 from ckpt_tool.serde.types import Json
 

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum, auto
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join
 from ckpt_tool.serde import types
 from ckpt_tool.serde.types import Enum, Field, Json, Known, Struct, Type, Variant

@@ -1,9 +1,9 @@
 """A URL, with what is needed to ask for it and to say what went wrong."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 
 

@@ -4,12 +4,12 @@ import json
 import os
 import posixpath
 import re
-from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from huggingface_hub.utils import build_hf_headers
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.storage.address import Address

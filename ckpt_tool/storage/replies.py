@@ -5,10 +5,10 @@ import re
 import time
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import NamedTuple
 
 from huggingface_hub.utils import httpx, parse_ratelimit_headers
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.storage.address import Address
 
 BUSY = (408, 429, 500, 502, 503, 504)

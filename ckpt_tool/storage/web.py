@@ -11,12 +11,13 @@ import ssl
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from huggingface_hub import constants
 from huggingface_hub.utils import http_backoff, httpx
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.storage import replies
 from ckpt_tool.storage.address import Address
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rules.applied import Origin
 
 if TYPE_CHECKING:

@@ -1,10 +1,10 @@
 """Propose the rules that close a diff, and try them before they are shown."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from ckpt_tool.compare.tensors import Comparison, compare
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.rules.model import RuleSet
 from ckpt_tool.suggest.evidence import Evidence

@@ -6,9 +6,10 @@ alike name no item by its number, so they hold for all that lie between.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.rules.applied import Origin
 from ckpt_tool.suggest.plan.patterns import skeleton

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from textwrap import TextWrapper
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint, Convention
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import has_errors
 from ckpt_tool.core.names import prefixes
 from ckpt_tool.core.pattern import PatternSet

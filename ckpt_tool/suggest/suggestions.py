@@ -1,8 +1,9 @@
 """What is suggested for each tensor, as reports show it."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.match.pairing import Pairing
 from ckpt_tool.suggest.plan.plan import Plan
 

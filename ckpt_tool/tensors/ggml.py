@@ -1,10 +1,10 @@
 """GGUF's quantized blocks as F32 numbers, through the `gguf` library."""
 
 from types import ModuleType
-from typing import NamedTuple
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, foreign
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Span, Store, Tensor
 

@@ -1,10 +1,10 @@
 """Which layer token ids or labels will index, and how many rows or outputs it has."""
 
 import re
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import command, did_you_mean, some

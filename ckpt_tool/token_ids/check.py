@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.core.wording import plural

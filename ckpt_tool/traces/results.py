@@ -1,9 +1,9 @@
 """What the commands report about traces, and its JSON."""
 
 import math
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from ckpt_tool.core.fields import field
 from ckpt_tool.traces.trace import Call, Trace, Value
 from ckpt_tool.weights.results import Report
 
@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from ckpt_tool.traces.comparing.judging import Judged
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class TraceListing(Report):
+class TraceListing(Report, kw_only=True):
     type = "trace"
 
     trace: Trace
@@ -49,8 +48,7 @@ class TraceListing(Report):
         return content if self.stats is None else content | {"stats": self.stats[value.tensor]}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Recorded(TraceListing):
+class Recorded(TraceListing, kw_only=True):
     """The result of `ckpt trace`."""
 
     status: int
@@ -65,8 +63,7 @@ class Recorded(TraceListing):
         return {"ok": self.ok, "out": listing.pop("source"), "status": self.status, **listing}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class TraceDiff(Report):
+class TraceDiff(Report, kw_only=True):
     type = "diff"
 
     source: Trace

@@ -13,10 +13,11 @@ JSON, in which calls and weights refer to one another by position:
 import json
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.tensor import Tensor
 

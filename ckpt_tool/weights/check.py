@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.files.records import with_features
@@ -10,6 +9,7 @@ from ckpt_tool.burn.loaders import loader_of
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.crate_release import Caveat
 from ckpt_tool.core.errors import MisfitError, VerdictError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Conversion, Finding, has_errors
 from ckpt_tool.core.grading import failures, lowered
 from ckpt_tool.core.version import BurnVersion

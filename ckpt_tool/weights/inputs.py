@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.loaders import default_loader, stand_in
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rules.applied import Applied, without_rules

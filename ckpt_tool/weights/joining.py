@@ -8,10 +8,10 @@ So are the tensors of TARGET itself, which on the way back to PyTorch has the bu
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.tensor import Tensor, shapes_agree
 from ckpt_tool.core.wording import plural, some

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ckpt_tool.burn.loaders import Loader
 from ckpt_tool.core.checkpoint import Convention
 from ckpt_tool.core.errors import flag_of
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.pattern import Pattern, PatternSet
 from ckpt_tool.core.version import BurnVersion
 

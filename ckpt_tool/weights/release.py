@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from ckpt_tool.burn import judged_release
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.crate_release import Caveat, CrateRelease, Evidence
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, finding
 from ckpt_tool.core.names import prefixes
 from ckpt_tool.core.version import BurnVersion

@@ -1,9 +1,10 @@
 """What the user asks about one checkpoint, with every location that it names already opened."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.weights.options import ModelOptions, Progress, RuleOptions, VerdictOptions, no_progress

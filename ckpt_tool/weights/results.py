@@ -1,12 +1,12 @@
 """What the operations report, and its JSON."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.crate_release import Caveat
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import Fields, NamedTuple, field
 from ckpt_tool.core.finding import Conversion, Finding, Place
 from ckpt_tool.core.grading import failures
 from ckpt_tool.core.version import BurnVersion
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from ckpt_tool.tensors.difference import Difference
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Report:
+class Report(Fields, kw_only=True):
     """What every command gives."""
 
     type: ClassVar[str]
@@ -46,8 +45,7 @@ class Report:
         return {"ckpt": 1, "type": self.type, **self.content(), "notes": self.notes, "findings": findings}
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Manifest(Report):
+class Manifest(Report, kw_only=True):
     """What `inspect` gives for one checkpoint or model."""
 
     type = "manifest"
@@ -77,8 +75,7 @@ class ListedModel(NamedTuple):
     unchecked: tuple[Unchecked, ...]
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Models(Report):
+class Models(Report, kw_only=True):
     """A source with several models or presets."""
 
     type = "models"
@@ -107,8 +104,7 @@ class Fix(NamedTuple):
     """As TOML, where the commands do not spell them out."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Diff(Report):
+class Diff(Report, kw_only=True):
     """One SOURCE beside one TARGET. There is no comparison where a file stands alone, is damaged or is a config."""
 
     type = "diff"
@@ -184,8 +180,7 @@ class Diff(Report):
         return content
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Check(Report):
+class Check(Report, kw_only=True):
     """`findings` holds those of all its results, and any that belong to none."""
 
     type = "check"
@@ -217,8 +212,7 @@ class FoundLoad(NamedTuple):
     why: str = ""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class ProjectLoads(Check):
+class ProjectLoads(Check, kw_only=True):
     """A check with no set-up."""
 
     loads: list[FoundLoad]
@@ -227,8 +221,7 @@ class ProjectLoads(Check):
     """The text of a ckpt.toml that checks the same files."""
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Remap(Report):
+class Remap(Report, kw_only=True):
     """What `remap` wrote, or why it did not."""
 
     type = "remap"

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError, from_os_error
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.names import natural_key
 from ckpt_tool.core.tensor import Tensor

@@ -1,9 +1,8 @@
 """Compare the model that weights were trained with, in its settings and its `forward`, with the model as it is now."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, finding
 from ckpt_tool.core.wording import some
 from ckpt_tool.weights.describing import tensors_of

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
-from typing import NamedTuple
 
 from ckpt_tool.burn.configs.catalogue import burn_types
 from ckpt_tool.burn.configs.migrate import mend
 from ckpt_tool.core.errors import CkptError, OptionError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.serde import types

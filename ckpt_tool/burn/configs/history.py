@@ -1,10 +1,10 @@
 """How Burn's own layers and configs changed from release to release. Numbers are minor releases."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from ckpt_tool.burn.configs.catalogue import Entry, entries, variants_of
 from ckpt_tool.burn.releases import Span
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde.types import Json
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from functools import cache
-from typing import NamedTuple
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.configs import history
 from ckpt_tool.burn.configs.catalogue import MINORS, Catalogue, burn_types, of_minor
 from ckpt_tool.burn.configs.migrate import mend
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde.types import Enum, Json, Struct
 from ckpt_tool.serde.values import JsonNode, same

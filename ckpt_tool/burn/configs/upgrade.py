@@ -1,9 +1,8 @@
 """Make a saved config one that today's code loads, and that means what it meant."""
 
-from typing import NamedTuple
-
 from ckpt_tool.burn.configs.migrate import mend, without_equal_repeats
 from ckpt_tool.burn.configs.recognising import find_sections
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.serde.changes import Change
 from ckpt_tool.serde.document import Document

@@ -7,10 +7,11 @@ first that parses.
 
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from ckpt_tool.burn import recorders
 from ckpt_tool.burn.stores.importers import PYTORCH_NAMES, RENAMED_NORMS
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import is_index, join
 from ckpt_tool.core.outline import (
     PARAM,

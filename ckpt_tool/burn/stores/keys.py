@@ -1,10 +1,11 @@
 """What a load does to the file's keys before it looks at the model."""
 
 from collections.abc import Callable, Collection, Iterable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.stores.load import Load, PathFilter, Reader
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.version import BurnVersion
 

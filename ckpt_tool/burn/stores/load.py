@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ckpt_tool.burn import releases
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.core.version import BurnVersion

@@ -1,13 +1,13 @@
 """A file and a model as one load sees them, so that a plain comparison by name gives Burn's verdict."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.stores.keys import Keys, RegexCompiler, matcher
 from ckpt_tool.burn.stores.load import Adapter, Load, Reader
 from ckpt_tool.core.checkpoint import Checkpoint, Unchecked
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent, prefixes
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion

@@ -1,15 +1,13 @@
 """`ckpt explain`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ckpt_tool.commands.explain.pages import Page, page, pages
 from ckpt_tool.weights.results import Report
 
 
-@dataclass(kw_only=True, repr=False, eq=False)
-class Explanation(Report):
+class Explanation(Report, kw_only=True):
     type = "explain"
 
     pages: Sequence[Page]

@@ -3,9 +3,9 @@
 import tomllib
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Level
 from ckpt_tool.core.wording import did_you_mean
 

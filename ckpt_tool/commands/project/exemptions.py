@@ -1,8 +1,8 @@
 """The exceptions that a check in ckpt.toml lists under `allow`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.pattern import Pattern
 from ckpt_tool.core.wording import some

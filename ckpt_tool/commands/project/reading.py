@@ -4,11 +4,12 @@ import glob
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from ckpt_tool.commands.options import DEFAULTS, Flags, options_from
 from ckpt_tool.commands.project.exemptions import Exemption
 from ckpt_tool.core.errors import CkptError, InvalidValueError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Place
 from ckpt_tool.core.names import natural_key
 from ckpt_tool.core.pattern import Pattern

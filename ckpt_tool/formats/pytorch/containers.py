@@ -3,10 +3,11 @@
 import struct
 from collections import defaultdict
 from contextlib import nullcontext, suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import VerdictError, corrupt, foreign, over_limit
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Span, Store
 from ckpt_tool.core.wording import some
 from ckpt_tool.formats.damage import BrokenOffError, read_header

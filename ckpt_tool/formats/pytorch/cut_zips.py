@@ -2,9 +2,9 @@
 
 import struct
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from ckpt_tool.core import limits
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.formats.pytorch.members import Deflated, Scratch, Stored
 from ckpt_tool.formats.pytorch.zips import IN_EXTRA_FIELD, MOST_MEMBERS, wide_numbers

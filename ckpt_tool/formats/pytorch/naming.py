@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from enum import IntFlag
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import over_limit
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.formats.pytorch.containers import is_class_source
 from ckpt_tool.formats.pytorch.objects import Object, Persistent
 from ckpt_tool.formats.pytorch.tensors import is_array, is_tensor

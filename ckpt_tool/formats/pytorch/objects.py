@@ -1,7 +1,9 @@
 """The inert values that stand for what a pickle would have built."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from ckpt_tool.core.fields import NamedTuple
 
 
 class Global:

@@ -1,9 +1,10 @@
 """PyTorch's element types, and the flat runs of them that its tensors are views of."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import corrupt
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Span
 from ckpt_tool.formats.pytorch.objects import Global
 

@@ -2,11 +2,12 @@
 
 import math
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, corrupt, over_limit
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Span, Strided, Tensor
 from ckpt_tool.formats.pytorch.containers import Saved, read_stream
 from ckpt_tool.formats.pytorch.members import Swapped

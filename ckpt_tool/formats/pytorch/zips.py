@@ -1,10 +1,10 @@
 """A zip archive's directory, in one or two reads. `zipfile` takes four, and has no limit on what it will believe."""
 
 import struct
-from typing import NamedTuple
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import CkptError, corrupt, foreign, over_limit
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.formats.damage import BrokenOffError
 from ckpt_tool.formats.pytorch.members import Deflated, Scratch, Stored

@@ -1,8 +1,9 @@
 """Whether a record has what its model's recorder needs apart from tensors: arrays, lists and variants of constants."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.burn import recorders
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join
 from ckpt_tool.core.outline import (
     PARAM,

@@ -1,8 +1,9 @@
 """Old learning-rate scheduler records as the scalars that Burn 0.22 reads."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.checkpoint import Scalar
+from ckpt_tool.core.fields import NamedTuple
 
 COMPOSED_KINDS = ("Linear", "Cosine", "Exponential", "Noam")
 """The parts of a composed scheduler, in the order of Burn's enum."""

@@ -1,11 +1,12 @@
 """What the three encodings have in common: a tree of dicts, lists and plain values, with the bulk left outside."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.burn.recorders import Precision
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import corrupt
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Span
 
 TREE_VALUES = 2_000_000

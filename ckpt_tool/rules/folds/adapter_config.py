@@ -2,9 +2,10 @@
 
 import json
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.tensor import Store

@@ -6,8 +6,8 @@ adapter holds in full, such as a new head or trained biases, takes the place of 
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join
 from ckpt_tool.core.tensor import Store, Tensor
 from ckpt_tool.core.wording import shape_text

@@ -8,9 +8,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import shape_text

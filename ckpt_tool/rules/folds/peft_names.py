@@ -11,8 +11,8 @@ An adapter's file, and a whole wrapped model, spell one layer of the base model 
 
 import re
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join
 
 WRAPPER = "base_model.model."

@@ -3,9 +3,10 @@
 import operator
 import re
 from collections.abc import Callable
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 from ckpt_tool.core.errors import CkptError, VerdictError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code
 from ckpt_tool.rules.regex import classes
 from ckpt_tool.rules.regex.classes import CharTest

@@ -6,11 +6,11 @@ Where a rule computes new values, as `scale` and `fold` do, the old gradients sa
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint, Scalar
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, Place, finding
 from ckpt_tool.core.tensor import Cast, Data, Elementwise, Fill, Tensor
 from ckpt_tool.core.wording import some

@@ -1,9 +1,9 @@
 """An optimizer's state, parameter by parameter. Burn keys it by id: `ID.momentum.moment_1`, `ID.__rank`."""
 
 from collections.abc import Container, Mapping
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint, Scalar
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Shape, Tensor
 from ckpt_tool.core.wording import plural
 

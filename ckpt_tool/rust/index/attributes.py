@@ -5,8 +5,8 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.syntax import Node, string_value
 
 SCRIPTED = "build.rs:"

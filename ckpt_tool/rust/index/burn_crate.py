@@ -11,8 +11,7 @@ from ckpt_tool.rust.syntax import Origin, parse
 
 def burn_scope(project: Index, burn: BurnVersion) -> Scope:
     """One module with all of them side by side."""
-    crate = Crate(project, None, frozenset(), None)
-    crate.root = Scope(crate, None, "burn")
+    crate = Crate(project, "burn")
     crate.root.types = _BurnTypes(crate.root, burn)
     return crate.root
 

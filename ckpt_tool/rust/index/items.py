@@ -1,10 +1,10 @@
 """The things that Rust source declares. Their types and bodies stay as syntax until something asks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from ckpt_tool.core.fields import Fields, NamedTuple, field
 from ckpt_tool.rust.index.attributes import Attributes
 from ckpt_tool.rust.index.cargo.package import Package
 from ckpt_tool.rust.index.unread import Unread
@@ -35,19 +35,27 @@ class Index(Protocol):
     def scope_of(self, file: Path) -> "Scope | None": ...
 
 
-@dataclass(eq=False, repr=False)
 class Crate:
     """A library, a program, or a lone file."""
 
-    project: Index
-    package: Package | None
-    features: frozenset[str]
-    file: Path | None
-    is_example: bool = False
-    root: "Scope" = field(init=False)
-    types: "list[TypeDef]" = field(default_factory=list)
-    functions: "list[Function]" = field(default_factory=list)
-    scopes: "list[Scope]" = field(default_factory=list)
+    def __init__(
+        self,
+        project: Index,
+        name: str,
+        package: Package | None = None,
+        features: frozenset[str] = frozenset(),
+        file: Path | None = None,
+        is_example: bool = False,
+    ) -> None:
+        self.project = project
+        self.package = package
+        self.features = features
+        self.file = file
+        self.is_example = is_example
+        self.root = Scope(self, None, name)
+        self.types: list[TypeDef] = []
+        self.functions: list[Function] = []
+        self.scopes: list[Scope] = []
 
 
 class Import(NamedTuple):
@@ -57,8 +65,7 @@ class Import(NamedTuple):
     is_public: bool
 
 
-@dataclass(eq=False, repr=False)
-class Scope:
+class Scope(Fields):
     """A `mod`, or a block that declares items."""
 
     crate: Crate
@@ -109,8 +116,7 @@ class Variant(NamedTuple):
     node: Node
 
 
-@dataclass(eq=False, repr=False)
-class TypeDef:
+class TypeDef(Fields):
     """An enum, or a struct as the one variant named None."""
 
     name: str
@@ -130,8 +136,7 @@ class TypeDef:
         return self.scope.crate.file is None
 
 
-@dataclass(eq=False, repr=False)
-class Impl:
+class Impl(Fields):
     """An `impl` block, or a trait with its default members."""
 
     scope: Scope
@@ -144,8 +149,7 @@ class Impl:
         return self.node.kind == "trait_item"
 
 
-@dataclass(eq=False, repr=False)
-class Function:
+class Function(Fields):
     """A `fn`, free or in an `impl`."""
 
     name: str
@@ -154,8 +158,7 @@ class Function:
     owner: Impl | None = None
 
 
-@dataclass(eq=False, repr=False)
-class Constant:
+class Constant(Fields):
     """A `const` or a `static`."""
 
     name: str
@@ -164,8 +167,7 @@ class Constant:
     owner: Impl | None = None
 
 
-@dataclass(eq=False, repr=False)
-class Alias:
+class Alias(Fields):
     """A `type`."""
 
     name: str

@@ -280,9 +280,9 @@ class Project:
         return self._libraries.get(package)
 
     def _crate(self, package: Package | None, features: frozenset[str], file: Path, is_example: bool = False) -> Crate:
-        crate = Crate(self, package, features, file, is_example)
         is_in_own_folder = file.stem == "main" and file.parent.name != "src"
-        crate.root = Scope(crate, None, file.parent.name if is_in_own_folder else file.stem)
+        name = file.parent.name if is_in_own_folder else file.stem
+        crate = Crate(self, name, package, features, file, is_example)
         self.add_module(crate.root, file, file.parent)
         return crate
 

@@ -15,8 +15,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.index.cargo.discovery import listing, subfolders
 from ckpt_tool.rust.index.cargo.package import Package
 from ckpt_tool.rust.index.files import SOURCE_FILE_BYTES

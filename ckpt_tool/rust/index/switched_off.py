@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.text import read_text
 from ckpt_tool.rust.index.attributes import Attribute, read_attributes
 from ckpt_tool.rust.index.declarations import module_file, module_folder

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.lazy import LazyMapping
 from ckpt_tool.rust.index.items import Alias, External, Function, Impl, Item, Scope, TypeDef, generics_of
 from ckpt_tool.rust.index.names import resolve

@@ -1,8 +1,7 @@
 """Source that was passed over, and what to tell the user about it."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.limits import MIB
 

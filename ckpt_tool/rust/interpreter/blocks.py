@@ -1,8 +1,8 @@
 """Blocks, statements and `let`."""
 
 from functools import partial
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.index.attributes import attributed
 from ckpt_tool.rust.index.declarations import ITEM_KINDS, declare
 from ckpt_tool.rust.index.items import Scope

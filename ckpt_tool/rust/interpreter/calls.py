@@ -1,7 +1,6 @@
 """Paths, calls and method calls: deciding what a name refers to, and what to do when nothing is known of it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from ckpt_tool.rust.index.attributes import enabled_parts
@@ -243,7 +242,7 @@ def _with_origin(result: Value, receiver: Value) -> Value:
     if not (isinstance(receiver, Record) and receiver.bias_removed_at and isinstance(result, Record)):
         return result
     is_burns = isinstance(result.type.head, TypeDef) and result.type.head.is_burns
-    return replace(result, bias_removed_at=receiver.bias_removed_at) if is_burns else result
+    return result._replace(bias_removed_at=receiver.bias_removed_at) if is_burns else result
 
 
 def _library_method(call: Call) -> Value:
@@ -259,7 +258,7 @@ def _library_method(call: Call) -> Value:
 
     def on_variant(option: Value) -> Value:
         call.update(option)
-        return _library_method(replace(call, receiver=option, arguments=list(call.arguments)))
+        return _library_method(call._replace(receiver=option, arguments=list(call.arguments)))
 
     return frame.machine.fork(value.doubt, *(partial(on_variant, option) for option in value.options))
 

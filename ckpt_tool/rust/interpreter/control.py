@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.attributes import attributed
 from ckpt_tool.rust.index.types import ANY, Type

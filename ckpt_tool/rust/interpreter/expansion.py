@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import count, pairwise
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.interpreter.tokens import CLOSERS, Group, Token, flat, text_of
 
 _ENDS_OF_PATTERN = {"let": ("=", ";", ":"), "for": ("in",), "|": ("|", ";")}

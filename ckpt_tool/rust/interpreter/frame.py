@@ -1,9 +1,9 @@
 """Where code runs: its variables, its scope and its generics. Each kind of syntax registers how it is evaluated."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from ckpt_tool.core.fields import Fields, field
 from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.items import Constant, Function, Scope
 from ckpt_tool.rust.index.project import Project
@@ -70,8 +70,7 @@ class Watcher:
         """Told of each call that is followed, since it may make one module from another."""
 
 
-@dataclass(eq=False)
-class Memory:
+class Memory(Fields):
     """What holds from one run to the next."""
 
     constants: dict[tuple[Constant, Type], Value] = field(default_factory=dict)
@@ -80,8 +79,7 @@ class Memory:
     """By function and arguments, for modules and sizes. Most models repeat their blocks."""
 
 
-@dataclass(eq=False)
-class Run:
+class Run(Fields):
     """What all frames share."""
 
     project: Project

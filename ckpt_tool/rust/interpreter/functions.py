@@ -1,7 +1,6 @@
 """Running a function whose source we have, and building a struct or a variant."""
 
-from typing import NamedTuple
-
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.attributes import attributed
 from ckpt_tool.rust.index.items import Constant, Function, TypeDef, generics_of

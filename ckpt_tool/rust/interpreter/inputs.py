@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
+from ckpt_tool.core.fields import Fields, NamedTuple, field
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.core.tensor import Store
@@ -52,8 +52,7 @@ def argument_key(reason: UnknownReason) -> ArgumentKey:
     return reason.reason, reason.place
 
 
-@dataclass(eq=False)
-class ProgramInputs:
+class ProgramInputs(Fields):
     """The surroundings that the program is taken to run in. Make a new one for each question: it keeps what it read."""
 
     checkpoint: str | None = None

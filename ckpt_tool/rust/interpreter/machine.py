@@ -6,8 +6,9 @@ branches. A branch that panics builds no model, so it is dropped.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import TypeReader
 from ckpt_tool.rust.interpreter.inputs import FileRead

@@ -1,7 +1,6 @@
 """What a path in an expression refers to."""
 
-from typing import NamedTuple
-
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.index.items import Constant, External, Function, Impl, Item, VariantOf
 from ckpt_tool.rust.index.names import resolve
 from ckpt_tool.rust.index.types import ANY, Type, merged

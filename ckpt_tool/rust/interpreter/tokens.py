@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
+
+from ckpt_tool.core.fields import NamedTuple
 
 _TOKEN = re.compile(
     r"""//[^\n]* | /\*.*?\*/                                    # comments, which are left out

@@ -2,10 +2,10 @@
 
 import struct
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import Fields, NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type
@@ -22,8 +22,7 @@ class Cell:
     __slots__ = ()
 
 
-@dataclass(slots=True, eq=False)
-class Unknown:
+class Unknown(Fields):
     """A value that could not be worked out, and why."""
 
     doubt: UnknownReason
@@ -48,8 +47,7 @@ class PathString(str):
     __slots__ = ()
 
 
-@dataclass(slots=True, eq=False)
-class Text:
+class Text(Fields):
     """A string or a path that is known in part, such as `format!("{folder}/config.json")`."""
 
     pieces: tuple[str | Unknown, ...]
@@ -79,8 +77,7 @@ class Float(NamedTuple):
     narrow: float | None
 
 
-@dataclass(slots=True, eq=False)
-class Record:
+class Record(Fields):
     """A struct, or one variant of an enum, `Option` or `Result`."""
 
     type: Type
@@ -90,16 +87,14 @@ class Record:
     """Of a config, and of the layer of Burn's that it builds: the call of `with_bias(false)`, for reports."""
 
 
-@dataclass(slots=True, eq=False)
-class OneOf:
+class OneOf(Fields):
     """One of several variants of the same enum."""
 
     options: tuple[Record, ...]
     doubt: UnknownReason
 
 
-@dataclass(slots=True, eq=False)
-class Items:
+class Items(Fields):
     """A list, a tuple or an iterator, item by item."""
 
     items: "tuple[Value, ...]"
@@ -108,8 +103,7 @@ class Items:
     """For an iterator whose closures change variables: their values if it is run to its end, where those are known."""
 
 
-@dataclass(slots=True, eq=False)
-class Many:
+class Many(Fields):
     """A list or iterator whose items are all like `item`. It is too long to spell out, or its length is unknown."""
 
     item: "Value"
@@ -117,8 +111,7 @@ class Many:
     kind: Literal["list", "iterator"] = "list"
 
 
-@dataclass(slots=True, eq=False)
-class Map:
+class Map(Fields):
     """A map or a set whose keys are all known."""
 
     type: Type
@@ -154,8 +147,7 @@ class Untyped(NamedTuple):
         return self._replace(node=self.node.child(index) if in_object or in_list else JsonNode(None))
 
 
-@dataclass(slots=True, eq=False)
-class Range:
+class Range(Fields):
     """`start..stop`. An end that is left out is None."""
 
     start: "Value | None"
@@ -163,8 +155,7 @@ class Range:
     step: "Value" = 1
 
 
-@dataclass(slots=True, eq=False)
-class Cycle:
+class Cycle(Fields):
     """An iterator that repeats these items for ever."""
 
     items: "tuple[Value, ...]"
@@ -174,8 +165,7 @@ class Cycle:
 Size: TypeAlias = int | Unknown
 
 
-@dataclass(slots=True, eq=False)
-class Tensor:
+class Tensor(Fields):
     """A tensor, a `Param` of one, or its `TensorData`."""
 
     shape: tuple[Size, ...] | Unknown
@@ -186,8 +176,7 @@ class Tensor:
     """Unknown also where it is not known whether there is an adapter."""
 
 
-@dataclass(slots=True, eq=False)
-class Ref:
+class Ref(Fields):
     """A `&mut` to a variable, or to a part of one."""
 
     cell: Cell
@@ -195,8 +184,7 @@ class Ref:
     """Field names, and indices as values."""
 
 
-@dataclass(slots=True, eq=False)
-class Closure:
+class Closure(Fields):
     """A closure, or a function that is used as a value."""
 
     run: "Callable[[list[Value], Type, Ref | None], Value]"

@@ -5,8 +5,8 @@ import posixpath
 import re
 from enum import IntEnum
 from pathlib import Path
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import UnknownReason
 
 

@@ -1,8 +1,7 @@
 """Builds one module: as --init says, or else in the way that the crate and the checkpoint point to."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import ReasonKind, UnknownReason, covers, doubts, is_settled
 from ckpt_tool.core.wording import command, some
 from ckpt_tool.rust.index.items import Function, TypeDef

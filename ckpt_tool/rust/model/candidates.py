@@ -1,9 +1,9 @@
 """A candidate is one way in which the crate builds a module, with the schema that this gives."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from ckpt_tool.burn.stores.load import Load
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema, UnknownReason, covers, doubts, is_settled, leaves
 from ckpt_tool.rust.index.items import Function, TypeDef

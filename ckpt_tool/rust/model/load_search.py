@@ -8,10 +8,10 @@ reaches it.
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.stores.load import Load, Reader, UnknownOption, plain_load
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import Hole, ReasonKind, UnknownReason, may_hold_tensors
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.session import STEPS, Session

@@ -1,9 +1,9 @@
 """Watches one function of the user's program for the files that it loads, and the modules that it loads them into."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from ckpt_tool.burn.stores.load import Load, Reader
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.index.items import Function
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame, is_module

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.schema import ReasonKind, Schema, doubts, is_settled
 from ckpt_tool.core.version import BurnVersion

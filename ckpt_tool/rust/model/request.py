@@ -1,9 +1,10 @@
 """What the search for a model is given: the user's flags, and the checkpoint that the model is to take."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from ckpt_tool.burn.stores.load import Load
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema
 from ckpt_tool.core.tensor import Shape, Store

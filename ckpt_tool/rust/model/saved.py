@@ -5,9 +5,9 @@ in its place.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.names import join
 from ckpt_tool.core.wording import some

@@ -4,10 +4,10 @@ The model is what the program loads into. Only where no load says so do the crat
 """
 
 from functools import cached_property
-from typing import NamedTuple
 
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import covers
 from ckpt_tool.core.wording import some
 from ckpt_tool.rust.index.items import TypeDef

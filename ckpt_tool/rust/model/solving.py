@@ -7,8 +7,8 @@ checkpoint has is tried, and the one that fits best is taken.
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import Schema, covers
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.names import INTEGER_TYPES

@@ -1,8 +1,8 @@
 """Watches one function of the user's program for the instances of a module that it builds."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from ckpt_tool.core.fields import Fields, NamedTuple, field
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.frame import Frame
@@ -26,8 +26,7 @@ _STEPS_AFTER_AN_INSTANCE = 3000
 """Enough to see the model changed and loaded, and to be spared the training loop."""
 
 
-@dataclass
-class ModelSearch:
+class ModelSearch(Fields):
     """The module that is looked for, and what has been learnt of the functions around it."""
 
     root: TypeDef

@@ -1,8 +1,8 @@
 """What every run of the user's program is watched for: the choices that it makes, and the calls that build modules."""
 
 from functools import partial
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import Choice, ReasonKind, UnknownReason
 from ckpt_tool.rust.index.items import Function
 from ckpt_tool.rust.index.types import Type

@@ -7,9 +7,9 @@ import fnmatch
 import glob
 import os
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.rust.index.cargo.toml import shown
 from ckpt_tool.rust.interpreter.frame import Frame

@@ -1,8 +1,7 @@
 """Sizes that come from a vocabulary: that of a Hugging Face tokenizer, or the lines of a text file."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.limits import MIB
 from ckpt_tool.core.schema import ReasonKind
 from ckpt_tool.rust.index.types import Type

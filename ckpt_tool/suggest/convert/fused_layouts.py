@@ -1,7 +1,6 @@
 """How a layer that holds query, key and value lays them out: one after another, or head by head."""
 
-from typing import NamedTuple
-
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.hub.config import HubConfig
 from ckpt_tool.suggest.names.segments import Segment, segment
 

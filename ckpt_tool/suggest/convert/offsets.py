@@ -1,8 +1,7 @@
 """Some families store a norm's scale as an offset: they multiply by 1 + weight, and Burn's norms by the weight."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import leaf, parent
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.suggest.evidence import Evidence

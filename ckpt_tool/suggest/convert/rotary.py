@@ -6,9 +6,10 @@ Burn's RotaryEncoding turns channels (0, 1), (2, 3) and so on. Most of transform
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ckpt_tool.core.checkpoint import Checkpoint, ModuleFacts
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import leaf
 from ckpt_tool.suggest.evidence import Evidence
 from ckpt_tool.suggest.hub.config import MODALITIES, HubConfig

@@ -1,8 +1,8 @@
 """What torch.nn calls the tensors of each of Burn's layers, and which of them it keeps in one."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent, prefixes
 from ckpt_tool.suggest.export.model import Model
 from ckpt_tool.suggest.match.norm_first import DECODER_NORMS_BY_USE, ENCODER_NORMS_BY_USE, norm_first_at

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding
 from ckpt_tool.core.names import is_below, join, leaf, parent, prefixes
 from ckpt_tool.suggest.convert.rotary import burn_rotary_layers

@@ -1,9 +1,9 @@
 """Write an export as ordinary rules: layouts first, under the model's names, then the joins, then the renames."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Finding
 from ckpt_tool.core.grouping import grouped
 from ckpt_tool.core.names import join, parent

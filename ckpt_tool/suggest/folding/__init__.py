@@ -7,9 +7,9 @@ sees `conv.weight`, and the rule goes at the top of the rules file. What the mod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code
 from ckpt_tool.rules.apply import apply_rules
 from ckpt_tool.rules.model import Rule, RuleSet

@@ -1,10 +1,10 @@
 """Recognise quantized weights that have their scales beside them: one for the tensor, for each row or each block."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent
 from ckpt_tool.core.pattern import Pattern, Template, escape
 from ckpt_tool.core.tensor import Tensor

@@ -1,9 +1,9 @@
 """What the finders share."""
 
 from collections.abc import Collection, Iterable, Sized
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import leaf
 from ckpt_tool.core.pattern import Pattern, escape
 from ckpt_tool.rules.model import Rule

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.hub.families import FAMILIES, Family, Interleaving, RotaryStyle
 from ckpt_tool.suggest.names.segments import ideas_of, path_of, segment
 

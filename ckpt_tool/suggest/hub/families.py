@@ -4,7 +4,8 @@ Names are paired without this table. A model that is not in it gets the same rul
 """
 
 from enum import Enum, auto
-from typing import NamedTuple
+
+from ckpt_tool.core.fields import NamedTuple
 
 
 class RotaryStyle(Enum):

@@ -2,10 +2,11 @@
 
 import json
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.serde.document import CONFIG_BYTES
 from ckpt_tool.storage.locations import is_remote

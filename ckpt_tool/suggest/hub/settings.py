@@ -5,9 +5,10 @@ The two have no layers in common to go by, so each value of the model must be am
 
 import math
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import is_index, join, leaf, parent
 from ckpt_tool.suggest.hub.config import HEAD_KEYS, KEY_HEAD_KEYS, HubConfig, is_number
 from ckpt_tool.suggest.hub.families import RotaryStyle

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.names.segments import Path, ideas_of, numbers_of
 from ckpt_tool.suggest.names.similarity import DECISIVE, agreement, order
 

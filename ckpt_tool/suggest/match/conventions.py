@@ -5,9 +5,9 @@ A square matrix cannot say, so it follows the oblong ones around it, and failing
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint, Convention
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import leaf
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.suggest.match.units import Kind, Unit

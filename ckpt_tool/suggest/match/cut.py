@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cmp_to_key
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.match.lists import (
     ALIKE,
     COVERED,

@@ -5,8 +5,8 @@ A fused layer is replaced by its pieces, under the names that they would have al
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.suggest.convert.fused_layouts import ATTENTION, FusedLayout, attention_layout, order_in_name
 from ckpt_tool.suggest.evidence import Evidence

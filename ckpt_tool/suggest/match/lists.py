@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.match.signatures import Part, Signature
 from ckpt_tool.suggest.names.segments import Path, Segment, ending, ideas_of
 

@@ -1,9 +1,9 @@
 """From two checkpoints to pairs of layers: proofs first, then names that still hold, then everything else."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import leaf
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.suggest.evidence import Evidence

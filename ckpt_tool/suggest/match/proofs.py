@@ -1,8 +1,8 @@
 """Evidence that outranks any name: the same parameter id, or the same distinctive bytes."""
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Tensor, ids_are_positions, shapes_agree
 
 _FEWEST_DISTINCTIVE_VALUES = 2

@@ -1,8 +1,8 @@
 """Layers that were resized along one axis, such as a new head or a grown vocabulary."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.match.assignment import assign
 from ckpt_tool.suggest.match.conventions import is_square
 from ckpt_tool.suggest.match.units import Kind, Unit

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from ckpt_tool.compare.tensors import kinds_agree
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Shape, shapes_agree
 from ckpt_tool.suggest.match.conventions import Conventions, is_square
 from ckpt_tool.suggest.match.units import Kind, Unit

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent, prefixes
 from ckpt_tool.core.tensor import Shape, Tensor
 from ckpt_tool.suggest.names.segments import Path, ending, natural_order, path_of, segment

@@ -6,8 +6,8 @@ The clearest pairs are settled first, and each then speaks for its neighbours. A
 import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.match.assignment import Choice, Group, assign, narrow
 from ckpt_tool.suggest.match.neighbours import Neighbours, companions
 from ckpt_tool.suggest.match.ranks import ranks, same_rank

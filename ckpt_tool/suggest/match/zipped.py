@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.suggest.match.signatures import Part
 from ckpt_tool.suggest.names.segments import Path
 

@@ -1,8 +1,7 @@
 """Find the `Tensor` field that a leftover was meant for. Burn loads only a `Param`, so the model never asks for it."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import join, leaf, prefixes
 from ckpt_tool.suggest.match.units import layer_and_slot

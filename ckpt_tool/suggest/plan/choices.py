@@ -7,8 +7,8 @@ So the guess comes first, and the next rule drops whichever was not chosen:
 """
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import is_below, join, parent
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.rules.model import Drop, Rule

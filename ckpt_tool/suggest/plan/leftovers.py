@@ -6,8 +6,8 @@ Anything else was trained with what is kept, so the model computes something els
 
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.names import join, leaf, parent, prefixes
 from ckpt_tool.rules.tensors import is_quantized

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.suggest.convert.fused_layouts import FusedLayout
 from ckpt_tool.suggest.convert.offsets import Offset

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import join, leaf, parent
 from ckpt_tool.core.pattern import Pattern, Template, escape
 from ckpt_tool.rules.model import Rename, Renumber, Rule

@@ -1,8 +1,8 @@
 """What a set of rules does, in a sentence or two."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.wording import listed, plural
 from ckpt_tool.rules import model
 from ckpt_tool.suggest.plan.plan import Plan

@@ -1,7 +1,6 @@
 """A PyTorch model that ties its output layer to its token embedding often saves the tensor once, under either name."""
 
-from typing import NamedTuple
-
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.suggest.match.pairing import Pairing
 from ckpt_tool.suggest.match.units import Kind, Unit

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from textwrap import fill
-from typing import NamedTuple
 
 from ckpt_tool.compare.tensors import compare
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.names import leaf
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.rules import model

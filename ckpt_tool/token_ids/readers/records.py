@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.token_ids.readers.cells import (
     Unreadable,
     Use,

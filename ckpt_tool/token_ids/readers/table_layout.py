@@ -5,8 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.token_ids.readers.cells import Use, is_numeric, is_usual, plain_name
 from ckpt_tool.token_ids.readers.lines import Text
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from ckpt_tool.core.fields import NamedTuple
 
 EXAMPLES_KEPT = 5
 _VALUES_COUNTED = 64

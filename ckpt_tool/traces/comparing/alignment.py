@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import islice, permutations
-from typing import NamedTuple
 
 import numpy as np
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.tensors.numeric import Array
 
 _CLOSE = 0.05

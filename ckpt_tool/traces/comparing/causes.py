@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterator
 from enum import StrEnum
-from typing import NamedTuple
 
 import numpy as np
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.tensors.numeric import Array
 from ckpt_tool.traces.comparing.alignment import relative_error
 from ckpt_tool.traces.comparing.epsilons import FEWEST_ROWS, as_rows, fitted

@@ -2,8 +2,9 @@
 
 import math
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.wording import shape_text, some
 from ckpt_tool.traces.comparing.alignment import relative_error

@@ -5,10 +5,10 @@ the way stands in for it.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.pattern import PatternSet
 from ckpt_tool.traces.comparing.points import Point, array_of
 from ckpt_tool.traces.trace import Call, Trace, Value

@@ -5,10 +5,9 @@ Within one trace there is no such noise: the output is the normalised input, sca
 epsilon makes that fit.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.tensors.numeric import Array
 from ckpt_tool.traces.comparing.alignment import relative_error
 from ckpt_tool.traces.comparing.points import Point, array_of, is_float

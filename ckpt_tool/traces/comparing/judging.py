@@ -6,9 +6,9 @@ the noise of the last layer, and would miss a small fault in the first.
 """
 
 import math
-from typing import NamedTuple
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.traces.comparing.alignment import Layout
 from ckpt_tool.traces.comparing.epsilons import Epsilons, other_epsilons
 from ckpt_tool.traces.comparing.points import Point, is_float

@@ -7,8 +7,8 @@ what a port computes.
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.grouping import group_by
 from ckpt_tool.traces.comparing.weights import Side, WeightMatch, is_bias
 from ckpt_tool.traces.trace import Trace

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.tensors.numeric import Array, is_plain, numbers
 from ckpt_tool.tensors.stream import chunks

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.grouping import group_by
 from ckpt_tool.tensors.numeric import Array
 from ckpt_tool.traces.trace import Weight

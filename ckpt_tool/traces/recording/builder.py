@@ -3,11 +3,11 @@
 import math
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from ckpt_tool.burn import releases
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.limits import MIB, TRACE_MIB
 from ckpt_tool.core.tensor import Span, Store, Tensor

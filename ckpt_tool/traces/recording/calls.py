@@ -10,10 +10,10 @@ The call itself stays as it was written, so that it borrows, moves and infers ty
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from tree_sitter import Node
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.traces.recording.rewriting import Attempt, Change, Wrap, macro_arguments, parts, text_of, walk
 
 SKIPPED_VARIABLE = "CKPT_TRACE_SKIPPED"

@@ -9,9 +9,9 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import CkptError, from_os_error
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.wording import command
 from ckpt_tool.storage.stores import LocalFile

@@ -5,7 +5,8 @@ import json
 import os
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+
+from ckpt_tool.core.fields import NamedTuple
 
 HERE = Path(__file__).parent
 RUNTIME = HERE / "runtime"

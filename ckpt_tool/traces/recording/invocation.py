@@ -7,7 +7,9 @@ import subprocess
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from ckpt_tool.core.fields import NamedTuple
 
 
 class Outcome(NamedTuple):

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import NamedTuple
 
 import tree_sitter
 import tree_sitter_rust
 from tree_sitter import Node
+
+from ckpt_tool.core.fields import NamedTuple
 
 _COMMENTS = frozenset({"line_comment", "block_comment"})
 _LITERAL_MACROS = frozenset({"stringify", "quote", "concat", "cfg", "matches"})

@@ -16,10 +16,11 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.dtype import BY_LABEL
 from ckpt_tool.core.errors import CkptError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.traces.recording.builder import Stored, TraceBuilder
 from ckpt_tool.traces.trace import Skipped, Weight

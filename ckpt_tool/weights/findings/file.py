@@ -1,13 +1,13 @@
 """Whether Burn can open a file at all, whatever the model."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from ckpt_tool.burn.files.burnpack import exceeded_limits
 from ckpt_tool.burn.files.opening import stopping, why_no_loader
 from ckpt_tool.burn.loaders import default_loader, opens, rust_name, stand_in
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Conversion, Finding, Place, finding
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.registry import claimed_by_suffix, format_named

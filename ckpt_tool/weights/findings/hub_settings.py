@@ -1,8 +1,7 @@
 """Settings in a transformers config that the model does not share: it loads, and computes something else."""
 
-from typing import NamedTuple
-
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, Level, finding
 from ckpt_tool.core.names import parent, prefixes
 from ckpt_tool.core.wording import some

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from enum import Enum, auto
-from typing import NamedTuple
 
 from ckpt_tool.core.checkpoint import Checkpoint
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Finding, Level, Listing, finding
 from ckpt_tool.core.tensor import Shape
 from ckpt_tool.core.wording import plural, some

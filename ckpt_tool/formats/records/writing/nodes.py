@@ -1,9 +1,10 @@
 """What a tree that is about to be written holds, beside plain values and the containers of `core.outline`."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core.dtype import DType
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.outline import Some, Variant
 from ckpt_tool.core.tensor import Span, Tensor
 

@@ -10,10 +10,11 @@ Fields keep their order, so renaming back gives the first tree again.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ckpt_tool.core import limits
 from ckpt_tool.core.errors import VerdictError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code
 from ckpt_tool.core.names import is_index
 from ckpt_tool.core.wording import printable

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.index.cargo.toml import Table, joined, string, strings, table
 
 

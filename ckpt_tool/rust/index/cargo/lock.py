@@ -4,8 +4,8 @@ import os
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.text import read_text
 from ckpt_tool.rust.index.cargo.package import Package
 from ckpt_tool.rust.index.cargo.toml import shown

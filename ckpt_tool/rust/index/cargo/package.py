@@ -4,8 +4,8 @@ import glob
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.rust.index.cargo.dependencies import Dependency, Kind, entries, inherited, read_dependency
 from ckpt_tool.rust.index.cargo.toml import joined, read_toml, string, strings, table, tables, upwards
 

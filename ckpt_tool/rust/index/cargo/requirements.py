@@ -1,8 +1,8 @@
 """Cargo's version requirements, such as `0.21`, `=0.22.0-pre.4` or `>=0.19, <0.22`."""
 
 import re
-from typing import NamedTuple
 
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 
 _COMPARATOR = re.compile(

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ckpt_tool.core.errors import OptionError
+from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.rust.index.cargo.build_script import scripted_conditions

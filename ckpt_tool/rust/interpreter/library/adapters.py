@@ -1,7 +1,6 @@
 """`quantize_weights` and `apply_lora`, which change every parameter of a module."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.rust.index.items import TypeDef
@@ -23,7 +22,7 @@ def quantized(call: Call) -> Value:
     """A quantizer that was only ever made by `new` takes every parameter. Any other may pick some."""
     dtype = DType.QFLOAT if isinstance(call.argument(0), Record) and len(call.arguments) == 1 else DType.ANY
     try:
-        return _changed(call.frame, call.receiver, ANY, lambda tensor: replace(tensor, dtype=dtype))
+        return _changed(call.frame, call.receiver, ANY, lambda tensor: tensor._replace(dtype=dtype))
     except _Unclear:
         return call.receiver
 
@@ -36,7 +35,7 @@ def reparameterized(call: Call) -> Value:
     def adapted(tensor: Tensor) -> Tensor:
         if isinstance(tensor.shape, Unknown) or not isinstance(rank, int | Unknown):
             raise _Unclear
-        return replace(tensor, lora_rank=rank) if len(tensor.shape) == 2 else tensor
+        return tensor._replace(lora_rank=rank) if len(tensor.shape) == 2 else tensor
 
     try:
         return _changed(call.frame, call.receiver, ANY, adapted)

@@ -1,7 +1,6 @@
 """A call into a library, with its arguments evaluated."""
 
-from dataclasses import dataclass
-
+from ckpt_tool.core.fields import Fields
 from ckpt_tool.rust.index.types import ANY, Type, merged
 from ckpt_tool.rust.interpreter.coercion import coerce
 from ckpt_tool.rust.interpreter.frame import Frame
@@ -24,8 +23,7 @@ def invoke(frame: Frame, node: Node, function: Value, arguments: list[Value], ex
     return unknown
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Fields):
     """What a plug-in's handler is given."""
 
     frame: Frame
