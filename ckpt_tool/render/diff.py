@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from ckpt_tool.core.finding import Finding
 from ckpt_tool.core.wording import location_text, plural
-from ckpt_tool.render import values
-from ckpt_tool.render.misfits import draw_misfits
 from ckpt_tool.render.page import Page
 from ckpt_tool.render.verdict import draw_verdict, sentence, what_is_wrong
 from ckpt_tool.weights.results import Diff, Fix
@@ -51,6 +49,9 @@ def _disagreement(report: Diff) -> str:
 def draw_differences(report: Diff, page: Page) -> None:
     """The tables of what does not fit, and then the findings that no table shows."""
     if report.comparison:
+        from ckpt_tool.render import values  # a check that passes has no tables
+        from ckpt_tool.render.misfits import draw_misfits
+
         page.blank()
         draw_misfits(report, report.comparison, page)
         if report.values is not None:

@@ -1,22 +1,21 @@
 """A page of text: safe whatever the names hold, wrapped to the terminal, and coloured only on one."""
 
 import re
-import shutil
 from collections.abc import Iterable, Sequence
 from typing import TextIO, TypeVar
 
 from ckpt_tool.core.finding import Finding, Place
 from ckpt_tool.core.names import in_reading_order
 from ckpt_tool.core.wording import location_text, printable
+from ckpt_tool.render import terminal
 
 T = TypeVar("T")
 
 Cell = str | tuple[str, str]
-"""Text, or text with a rich style."""
+"""Text, or text with a style such as `bold red`."""
 
 LEVEL_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_ROWS = 40
-_MOST_STYLED_LINES = 2000  # rich takes about a tenth of a millisecond a line
 _WIDEST_PROSE = 100
 _STOP_AFTER_A_PATH = re.compile(r"(/[\w./-]*\w|\w\.[A-Za-z]\w*(?::\d+)?)\.$")  # it would be copied with the path
 _PLAIN_GLYPHS = {"✓": "+", "✗": "x", "⊘": "-", "→": "->", "…": "...", "×": "x", "│": "|", "├": "|", "└": "`", "─": "-"}
@@ -27,8 +26,7 @@ class Page:
     def __init__(self, stream: TextIO, *, everything: bool = False, for_runner: bool = False) -> None:
         self.everything = everything
         """`--all`: fold nothing and cut nothing."""
-        self.on_terminal = stream.isatty()
-        self.width = max(shutil.get_terminal_size((80, 24)).columns, 40)
+        self.width = max(terminal.columns(), 40)
         self._stream = stream
         self._for_runner = for_runner
         self._lines: list[str | list[tuple[str, str]]] = []
@@ -162,8 +160,8 @@ class Page:
     def write(self) -> None:
         while self._lines and not self._lines[-1]:
             self._lines.pop()
-        if self.on_terminal and len(self._lines) <= _MOST_STYLED_LINES:
-            self._write_styled()
+        if self._lines and terminal.takes_styles(self._stream):
+            terminal.write_styled(self._stream, map(self._with_styles, self._lines))
         elif self._lines:
             lines = (line if isinstance(line, str) else "".join(text for text, _ in line) for line in self._lines)
             text = "\n".join(map(str.rstrip, lines)) + "\n"
@@ -172,16 +170,15 @@ class Page:
             self._stream.write(self._encodable(text))
         self._stream.flush()
 
-    def _write_styled(self) -> None:
-        from rich.console import Console
-        from rich.text import Text
-
-        texts = []
-        for line in self._lines:
-            cells = [(line, "")] if isinstance(line, str) else line
-            texts.append(Text.assemble(*((self._encodable(text), style) for text, style in cells)))
-            texts[-1].rstrip()
-        Console(file=self._stream).print(Text("\n").join(texts), soft_wrap=True)
+    def _with_styles(self, line: str | list[tuple[str, str]]) -> str:
+        cells = [(line, "")] if isinstance(line, str) else line
+        room = len("".join(text for text, _ in cells).rstrip())
+        pieces = []
+        for text, style in cells:
+            shown = text[:room]
+            room -= len(shown)
+            pieces.append(terminal.styled(self._encodable(shown), style))
+        return "".join(pieces)
 
     def _encodable(self, text: str) -> str:
         """For a console that is not UTF-8."""
