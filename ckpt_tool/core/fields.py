@@ -6,7 +6,9 @@ and check everything up front, that was a fifth of its time.
 
 import collections
 from collections.abc import Callable
+from functools import cache
 from operator import itemgetter
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 __all__ = ["Fields", "NamedTuple", "field"]
@@ -84,7 +86,7 @@ class _TupleMaker(type):
             setattr(cls, key, _item_getter(position))
 
         def first_new(wanted: type, /, *values: object, **named: object) -> object:
-            cls.__new__ = _compile_new(defaults)
+            cls.__new__ = _make_new(cls)
             return cls.__new__(wanted, *values, **named)
 
         cls.__new__ = first_new
@@ -110,23 +112,27 @@ def _declared_in(cls: type) -> _Defaults:
 
 
 def _compile_init(defaults: _Defaults, kw_only: bool) -> Any:
+    """One loop for all classes would make each instance several times slower to build."""
+    parameters = ["self", "*"] if kw_only else ["self"]
     body = []
     for name, default in defaults.items():
+        parameters.append(name if default is _REQUIRED else f"{name}=_defaults[{name!r}]")
         if isinstance(default, _Factory):
             body.append(f"if {name} is _defaults[{name!r}]: {name} = {name}.make()")
         body.append(f"self.{name} = {name}")
-    return _compile("__init__", "self, *" if kw_only else "self", defaults, body)
+    namespace = {"_defaults": defaults}
+    exec("\n    ".join([f"def __init__({', '.join(parameters)}):", *body]), namespace)
+    return namespace["__init__"]
 
 
-def _compile_new(defaults: _Defaults) -> Any:
-    values = "".join(f"{name}, " for name in defaults)
-    return _compile("__new__", "_cls", defaults, [f"return _new_tuple(_cls, ({values}))"])
+def _make_new(cls: Any) -> FunctionType:
+    """Tuples of one length differ only in the names and the defaults of their parameters."""
+    code = _code_of_new(len(cls._fields)).replace(co_varnames=("_cls", *cls._fields), co_qualname=cls.__name__)
+    return FunctionType(code, {"new_tuple": tuple.__new__}, "__new__", tuple(cls._field_defaults.values()))
 
 
-def _compile(method: str, first_parameters: str, defaults: _Defaults, body: list[str]) -> Any:
-    """One loop for all classes would make each instance several times slower to build."""
-    parameters = [name if default is _REQUIRED else f"{name}=_defaults[{name!r}]" for name, default in defaults.items()]
-    header = f"def {method}({first_parameters}, {', '.join(parameters)}):"
-    namespace = {"_defaults": defaults, "_new_tuple": tuple.__new__}
-    exec("\n    ".join([header, *body]), namespace)
-    return namespace[method]
+@cache
+def _code_of_new(length: int) -> CodeType:
+    values = "".join(f"value_{position}, " for position in range(length))
+    function: FunctionType = eval(f"lambda cls, {values}: new_tuple(cls, ({values}))")
+    return function.__code__

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -137,26 +136,24 @@ class Node:
         return f"`{text}`" if len(text) <= 60 else f"`{text[:57]}...`"
 
 
-@cache
-def _parser() -> "tree_sitter.Parser":
-    import tree_sitter
-    import tree_sitter_rust
+def _root(source: bytes) -> "tree_sitter.Node":
+    from ckpt_tool.rust.grammar import rust_parser
 
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_rust.language()))
+    return rust_parser().parse(source).root_node
 
 
 def parse(text: str, origin: Origin) -> Node:
     """The tree of a whole file. What does not parse is left in it, marked `is_broken`."""
-    root = _parser().parse(text.encode(errors="replace")).root_node
+    root = _root(text.encode(errors="replace"))
     if root.has_error:
         without_turbofish = _TURBOFISH_IN_A_FIELD.sub(r"\1<", text)
         if without_turbofish != text:
             text = without_turbofish
-            root = _parser().parse(text.encode(errors="replace")).root_node
+            root = _root(text.encode(errors="replace"))
     if gaps := _empty_bounds(root):
         source = text.encode(errors="replace")
         pieces = [source[start:end] for start, end in pairwise([0, *gaps, len(source)])]
-        root = _parser().parse(b" Sized".join(pieces)).root_node
+        root = _root(b" Sized".join(pieces))
     return Node(root, origin)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ckpt_tool.rust.index.attributes import Attributes, attributed, read_attributes
@@ -153,7 +154,14 @@ def _add_name(scope: Scope, namespace: dict[str, Item], node: Node, item: Item) 
 
 
 def _type_definition(scope: Scope, node: Node, attributes: Attributes) -> TypeDef:
-    features = scope.crate.features
+    read_variants = partial(_variants, node, attributes, scope.crate.features)
+    if node.is_broken:
+        read_variants()  # a type that is malformed is not declared at all
+    derives = frozenset(attributes.options("derive"))
+    return TypeDef(node.name, scope, node, attributes, generics_of(node), read_variants, derives)
+
+
+def _variants(node: Node, attributes: Attributes, features: frozenset[str]) -> dict[str | None, Variant]:
     variants: dict[str | None, Variant] = {}
     if node.kind == "struct_item":
         variants[None] = Variant(None, _fields(node, features), attributes, node)
@@ -161,8 +169,7 @@ def _type_definition(scope: Scope, node: Node, attributes: Attributes) -> TypeDe
         for variant, its_attributes in attributed(node.inside("body"), features):
             if variant.kind == "enum_variant":
                 variants[variant.name] = Variant(variant.name, _fields(variant, features), its_attributes, variant)
-    derives = frozenset(attributes.options("derive"))
-    return TypeDef(node.name, scope, node, attributes, generics_of(node), variants, derives)
+    return variants
 
 
 def _fields(owner: Node, features: frozenset[str]) -> dict[str, Field]:

@@ -1,6 +1,8 @@
 """The source files that have been parsed, and whether any has changed since."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from ckpt_tool.core.finding import Place
@@ -26,6 +28,7 @@ class SourceFiles:
         self.is_waiting_for_a_build = False
         self._stamps: dict[str, _Stamp] = {}
         self._includers: dict[str, str] = {}
+        self._real_path: Callable[[str | Path], str] = cache(os.path.realpath)
 
     def watch(self, path: str | Path) -> None:
         """Count a change to this file or folder as a change to the project."""
@@ -41,13 +44,13 @@ class SourceFiles:
 
     def scope_of(self, file: Path) -> Scope | None:
         """The module that the file already belongs to."""
-        return self.scopes.get(os.path.realpath(file))
+        return self.scopes.get(self._real_path(file))
 
     def lies_in(self, file: str | None, target: Path) -> bool:
         """Whether the file is `target` or below it. An included file also lies where the `include!` does."""
         if file is None:
             return False
-        real = os.path.realpath(file)
+        real = self._real_path(file)
         return Path(real).is_relative_to(target) or self.lies_in(self._includers.get(real), target)
 
     def claim(self, file: Path, scope: Scope, included_by: str | None = None) -> bool:
@@ -55,7 +58,7 @@ class SourceFiles:
         self.watch(file.parent)
         if not os.path.isfile(file):
             return False
-        real = os.path.realpath(file)
+        real = self._real_path(file)
         if real in self.scopes:
             return False
         self.scopes[real] = scope
@@ -65,7 +68,7 @@ class SourceFiles:
 
     def parse(self, file: Path) -> Node | None:
         """The file's syntax. None if it is too large."""
-        file = Path(os.path.realpath(file))
+        file = Path(self._real_path(file))
         self.watch(file)
         name = shown(file)
         _, size = self._stamps[str(file)] or (0, 0)

@@ -1,6 +1,7 @@
 """The things that Rust source declares. Their types and bodies stay as syntax until something asks."""
 
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -124,12 +125,17 @@ class TypeDef(Fields):
     node: Node
     attributes: Attributes
     generics: list[Node]
-    variants: dict[str | None, Variant]
+    read_variants: Callable[[], dict[str | None, Variant]]
     derives: frozenset[str]
+
+    @cached_property
+    def variants(self) -> dict[str | None, Variant]:
+        """Read late, since a model uses few of a crate's types."""
+        return self.read_variants()
 
     @property
     def is_enum(self) -> bool:
-        return None not in self.variants
+        return self.node.kind == "enum_item"
 
     @property
     def is_burns(self) -> bool:

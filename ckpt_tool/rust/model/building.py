@@ -1,5 +1,7 @@
 """Builds one module: as --init says, or else in the way that the crate and the checkpoint point to."""
 
+from typing import TYPE_CHECKING
+
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.schema import ReasonKind, UnknownReason, covers, doubts, is_settled
@@ -9,7 +11,7 @@ from ckpt_tool.rust.interpreter.joining import Joiner
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.interpreter.values import Unknown
 from ckpt_tool.rust.model import roots
-from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct
+from ckpt_tool.rust.model.candidates import Candidate, candidate_of, distinct, reads_own_config
 from ckpt_tool.rust.model.choices import split
 from ckpt_tool.rust.model.constructors import (
     as_written,
@@ -21,12 +23,13 @@ from ckpt_tool.rust.model.constructors import (
 )
 from ckpt_tool.rust.model.expression import evaluate_init, parse_init
 from ckpt_tool.rust.model.request import Fit, Request, Weights, best_of
-from ckpt_tool.rust.model.sites import reads_own_config
 from ckpt_tool.rust.model.spelling import spelt_call
-from ckpt_tool.rust.model.survey import Survey
 from ckpt_tool.rust.model.walk import MANIFEST_HINT
 from ckpt_tool.rust.model.watching import Construction
 from ckpt_tool.rust.serde.layout import is_readable
+
+if TYPE_CHECKING:
+    from ckpt_tool.rust.model.survey import Survey
 
 _CALLS_SHOWN = 6
 _LEFT_TO_OTHER_CODE = {ReasonKind.ARGUMENT, ReasonKind.NOT_FOLLOWED}
@@ -49,13 +52,15 @@ class Builder:
         self.weights = weights
         self._surveys: dict[TypeDef, Survey] = {}
 
-    def survey(self, root: TypeDef) -> Survey:
+    def survey(self, root: TypeDef) -> "Survey":
         """It is made when it is first needed."""
         if root not in self._surveys:
             self._surveys[root] = self._new_survey(root)
         return self._surveys[root]
 
-    def _new_survey(self, root: TypeDef) -> Survey:
+    def _new_survey(self, root: TypeDef) -> "Survey":
+        from ckpt_tool.rust.model.survey import Survey  # --init, or a load that settles the model, needs none
+
         session, config = self.session, self.request.config
         if config is None or not self._takes_values(root):
             return Survey(session, root, None)
@@ -165,8 +170,10 @@ class Builder:
 
     def hint(self, built: Built, solved_call: str | None) -> str:
         """What would settle a doubt that has no hint of its own. `solved_call` has the checkpoint's sizes."""
+        if is_settled(built.candidate.schema) or self.request.init is not None:
+            return MANIFEST_HINT
         open_ended = self._open_ended_constructors(built.root)
-        if not open_ended or is_settled(built.candidate.schema) or self.request.init is not None:
+        if not open_ended:
             return MANIFEST_HINT
         configs = config_types_of(self.session, constructors_of(self.session, built.root))
         offers_config = self.request.config is None and any(map(is_readable, configs))

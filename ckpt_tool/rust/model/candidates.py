@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Place
-from ckpt_tool.core.schema import Schema, UnknownReason, covers, doubts, is_settled, leaves
+from ckpt_tool.core.schema import ReasonKind, Schema, UnknownReason, covers, doubts, is_settled, leaves
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.index.types import Type
 from ckpt_tool.rust.interpreter.inputs import FileRead, Found
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.interpreter.values import OneOf, Record, Unknown, Value
 from ckpt_tool.rust.loads.files import LoadedFile
+from ckpt_tool.rust.loads.mentions import method_calls
 from ckpt_tool.rust.model.walk import Walker
 from ckpt_tool.rust.model.watching import Construction, Decision, Questions
 from ckpt_tool.rust.syntax import Node
@@ -121,6 +122,15 @@ def candidate_of(session: Session, root: TypeDef, value: Value) -> Candidate:
     walker = Walker(session)
     schema = walker.schema(value, Type(root), root.node)
     return Candidate(root, value, schema, is_settled(schema) and not walker.lacks_settings)
+
+
+def reads_own_config(candidate: Candidate, functions: list[Function]) -> bool:
+    """Training saves its config and inference loads it, so the values are those that training was given."""
+    kinds = {reason.kind for reason in doubts(candidate.schema)}
+    if candidate.is_complete or not kinds <= {ReasonKind.CONFIG_FILE}:
+        return False
+    saves = (call for function in functions for call in method_calls(function, "save"))
+    return any(len(call.inside("arguments")) == 1 for call in saves)
 
 
 def most_special(candidates: list[Candidate]) -> list[Candidate]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.errors import CkptError
@@ -27,8 +27,10 @@ from ckpt_tool.rust.model.load_search import LoadSearch, Wanted
 from ckpt_tool.rust.model.request import GOOD_FIT, Request, Weights
 from ckpt_tool.rust.model.same_file import Alternatives
 from ckpt_tool.rust.model.selection import Selector
-from ckpt_tool.rust.model.solving import Solution, solve
 from ckpt_tool.rust.model.walk import schema_of_type
+
+if TYPE_CHECKING:
+    from ckpt_tool.rust.model.solving import Solution
 
 _DTYPE_SETTERS = ("set_default_dtypes", "set_default_dtype", "set_default_float_dtype")
 
@@ -66,7 +68,7 @@ class Model(NamedTuple):
     """If none opens its format: those that the model has."""
     further_loads: tuple[Alternatives, ...]
     """The program's other loads that take the checkpoint."""
-    solution: Solution | None
+    solution: "Solution | None"
     """The model with its open numbers as the checkpoint has them."""
     alternatives: list[Alternative]
     """If `schema` is only what several presets agree on: each of them."""
@@ -115,6 +117,8 @@ def read_model(request: Request, weights: Weights | None = None) -> Model:
         notes = [*project.notes, *notes, *notes_on_files(candidate.reads)]
         solution = None
         if not is_settled(candidate.schema):
+            from ckpt_tool.rust.model.solving import solve
+
             notes += [unread.note for unread in project.unreadable[:3]]
             solution = solve(session, candidate, weights) if weights else None
         ignores_config = request.config is not None and not candidate.uses_config

@@ -9,9 +9,9 @@ from functools import cached_property
 from ckpt_tool.core.schema import ReasonKind, doubts
 from ckpt_tool.rust.index.items import Function, TypeDef
 from ckpt_tool.rust.interpreter.session import Session
-from ckpt_tool.rust.loads.mentions import mentions, method_calls
+from ckpt_tool.rust.loads.mentions import mentions
 from ckpt_tool.rust.model.callers import is_called, is_dead, is_program
-from ckpt_tool.rust.model.candidates import Candidate, most_general
+from ckpt_tool.rust.model.candidates import Candidate, most_general, reads_own_config
 from ckpt_tool.rust.model.constructors import config_types_of, functions_near, parameters
 from ckpt_tool.rust.model.tracer import ModelSearch
 
@@ -73,12 +73,3 @@ class Sites:
     @cached_property
     def _functions(self) -> list[Function]:
         return functions_near(self._session, self._search.root)
-
-
-def reads_own_config(candidate: Candidate, functions: list[Function]) -> bool:
-    """Training saves its config and inference loads it, so the values are those that training was given."""
-    kinds = {reason.kind for reason in doubts(candidate.schema)}
-    if candidate.is_complete or not kinds <= {ReasonKind.CONFIG_FILE}:
-        return False
-    saves = (call for function in functions for call in method_calls(function, "save"))
-    return any(len(call.inside("arguments")) == 1 for call in saves)

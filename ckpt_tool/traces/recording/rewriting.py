@@ -1,13 +1,11 @@
 """A Rust file with text inserted into it. No insertion holds a line break, so every line keeps its number."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 
-import tree_sitter
-import tree_sitter_rust
 from tree_sitter import Node
 
 from ckpt_tool.core.fields import NamedTuple
+from ckpt_tool.rust.grammar import rust_parser
 
 _COMMENTS = frozenset({"line_comment", "block_comment"})
 _LITERAL_MACROS = frozenset({"stringify", "quote", "concat", "cfg", "matches"})
@@ -88,13 +86,8 @@ class RewrittenFile:
         return [(line, attempt.loss) for line, attempt in attempts if attempt.loss]
 
 
-@cache
-def _parser() -> tree_sitter.Parser:
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_rust.language()))
-
-
 def parse(source: bytes) -> Node:
-    return _parser().parse(source).root_node
+    return rust_parser().parse(source).root_node
 
 
 def text_of(node: Node | None) -> str:
