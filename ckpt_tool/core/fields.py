@@ -1,4 +1,4 @@
-"""Classes that hold values and are quick to define. Each compiles its constructor when its first instance is made.
+"""Classes that hold values and are quick to define. Each gets its constructor when its first instance is made.
 
 A check against source defines two hundred such classes. With `typing.NamedTuple` and `dataclasses`, which compile
 and check everything up front, that was a fifth of its time.
