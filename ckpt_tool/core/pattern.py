@@ -18,10 +18,7 @@ from ckpt_tool.core.wildcards import MOST_STEPS, Kind, Part, TooManyStepsError, 
 from ckpt_tool.core.wording import did_you_mean, printable
 
 _SPECIAL = re.compile(r"[\\*{}]")
-_TOKEN = re.compile(
-    r"\\(?P<escaped>.)|\{(?P<capture>[A-Za-z_]\w*)\}|(?P<stars>\*+)|(?P<text>[^\\*{}]+)|(?P<stray>.)",
-    re.DOTALL | re.ASCII,
-)
+_TOKEN = r"(?as)\\(?P<escaped>.)|\{(?P<capture>[A-Za-z_]\w*)\}|(?P<stars>\*+)|(?P<text>[^\\*{}]+)|(?P<stray>.)"
 _REGEXES = {
     Kind.TEXT: "{}",
     Kind.STAR: "[^.]*",
@@ -257,7 +254,7 @@ def nearest(text: str, names: Collection[str]) -> str | None:
 
 
 def _tokens(part: str, whole: str) -> Iterator[re.Match[str]]:
-    for token in _TOKEN.finditer(part):
+    for token in re.finditer(_TOKEN, part):
         if token["stray"]:
             raise CkptError(f"the pattern {whole!r} has a stray {token['stray']}", hint=_SYNTAX)
         yield token

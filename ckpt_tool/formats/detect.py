@@ -20,7 +20,7 @@ from ckpt_tool.storage.stores import open_store
 _WEIGHT_SUFFIXES = (*(suffix for suffix in SUFFIXES if suffix != ".json"), ".gz")
 _SHORTEST_CHECKPOINT = 10
 _READABLE = "ckpt reads burnpack, safetensors, PyTorch, GGUF, .npz, Burn's old records, manifests, configs and Rust."
-_RUST = re.compile(r"^\s*(#!?\[|(pub(\(\w+\))? )?(use|mod|struct|enum|fn|impl)\b)", re.MULTILINE)
+_RUST = r"(?m)^\s*(#!?\[|(pub(\(\w+\))? )?(use|mod|struct|enum|fn|impl)\b)"
 _JSON_OBJECT = r"(\s|//[^\n]*\n|/\*[^*]*\*/)*\{"
 _MANIFEST_OR_INDEX = (
     r'"ckpt"\s*:\s*"?\d+"?\s*[,}]|"type"\s*:\s*"manifest"|"weight_map"\s*:'
@@ -68,7 +68,7 @@ def read_any(store: Store) -> Checkpoint | Literal["config", "model"]:
         return "model"
     if re.match(_JSON_OBJECT, opening):
         return _read_json(store)
-    if _RUST.search(opening) and "\0" not in opening and not store.name.endswith(_WEIGHT_SUFFIXES):
+    if re.search(_RUST, opening) and "\0" not in opening and not store.name.endswith(_WEIGHT_SUFFIXES):
         return "model"
     if store.name.endswith(".json") and opening.startswith(tuple('#/"[`')):  # its reader will name the line
         return "config"

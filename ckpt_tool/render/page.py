@@ -17,7 +17,7 @@ Cell = str | tuple[str, str]
 LEVEL_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_ROWS = 40
 _WIDEST_PROSE = 100
-_STOP_AFTER_A_PATH = re.compile(r"(/[\w./-]*\w|\w\.[A-Za-z]\w*(?::\d+)?)\.$")  # it would be copied with the path
+_STOP_AFTER_A_PATH = r"(/[\w./-]*\w|\w\.[A-Za-z]\w*(?::\d+)?)\.$"  # it would be copied with the path
 _PLAIN_GLYPHS = {"✓": "+", "✗": "x", "⊘": "-", "→": "->", "…": "...", "×": "x", "│": "|", "├": "|", "└": "`", "─": "-"}
 _PLAIN_GLYPHS |= dict(zip("▁▂▃▄▅▆▇█", "_.-:=+*#", strict=True))
 
@@ -192,7 +192,7 @@ class Page:
 
 def _without_stop_after_path(text: str) -> str:
     last_word = text.rpartition(" ")[2][-200:]
-    return text[:-1] if _STOP_AFTER_A_PATH.search(last_word) else text
+    return text[:-1] if re.search(_STOP_AFTER_A_PATH, last_word) else text
 
 
 def _printable_cells(rows: Sequence[Sequence[Cell]]) -> list[list[tuple[str, str]]]:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import tree_sitter
 
 _COMMENTS = frozenset({"line_comment", "block_comment"})
-_TURBOFISH_IN_A_FIELD = re.compile(r"(\w: ?\w{1,40})::<(?=[^()\n]{1,200}>,?\s*(\n|\}))")
+_TURBOFISH_IN_A_FIELD = r"(\w: ?\w{1,40})::<(?=[^()\n]{1,200}>,?\s*(\n|\}))"
 """Rust allows `layers: Vec::<Linear>,` and the grammar does not."""
 _HAVE_BOUNDS = ("type_parameters", "where_clause", "trait_item")
 _WORD = re.compile(r"(?:r#)?[^\W\d]\w*")
@@ -146,7 +146,7 @@ def parse(text: str, origin: Origin) -> Node:
     """The tree of a whole file. What does not parse is left in it, marked `is_broken`."""
     root = _root(text.encode(errors="replace"))
     if root.has_error:
-        without_turbofish = _TURBOFISH_IN_A_FIELD.sub(r"\1<", text)
+        without_turbofish = re.sub(_TURBOFISH_IN_A_FIELD, r"\1<", text)
         if without_turbofish != text:
             text = without_turbofish
             root = _root(text.encode(errors="replace"))

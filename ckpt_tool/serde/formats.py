@@ -23,9 +23,9 @@ _YAML_WORDS: dict[str, Json] = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_YAML_INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,39}|0x[0-9a-fA-F]{1,32}|0o[0-7]{1,43}|0b[01]{1,128})")
-_YAML_FLOAT = re.compile(r"[+-]?(?![0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_YAML_NOT_FINITE = re.compile(r"[+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_YAML_INTEGER = r"[+-]?(0|[1-9][0-9]{0,39}|0x[0-9a-fA-F]{1,32}|0o[0-7]{1,43}|0b[01]{1,128})"
+_YAML_FLOAT = r"[+-]?(?![0-9]+$)([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_YAML_NOT_FINITE = r"[+-]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)"
 
 
 class Format(StrEnum):
@@ -169,8 +169,8 @@ class _YamlReader:
 def _yaml_scalar(text: str) -> Json:
     if text in _YAML_WORDS:
         return _YAML_WORDS[text]
-    if _YAML_INTEGER.fullmatch(text):
+    if re.fullmatch(_YAML_INTEGER, text):
         return int(text, 0)
-    if _YAML_FLOAT.fullmatch(text):
+    if re.fullmatch(_YAML_FLOAT, text):
         return float(text)
-    return float(text.replace(".", "")) if _YAML_NOT_FINITE.fullmatch(text) else text
+    return float(text.replace(".", "")) if re.fullmatch(_YAML_NOT_FINITE, text) else text

@@ -27,8 +27,8 @@ FILES_PARSED_UP_FRONT = 100
 _FEW_WORDS = 8
 """Up to this many are quicker to search for one by one than a text is to split."""
 
-_IMPL_HEADER = re.compile(rb"impl\b[^{]{0,400}")
-_PATHLESS_ITEM = re.compile(rb"(?:trait|macro_rules\s*!)\s+(\w+)")
+_IMPL_HEADER = rb"impl\b[^{]{0,400}"
+_PATHLESS_ITEM = rb"(?:trait|macro_rules\s*!)\s+(\w+)"
 _SPACE_FOR_PUNCTUATION = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
 )
@@ -62,11 +62,11 @@ class _Source:
         """For each trait and macro, the files that declare it."""
         return self._files_by_word(_PATHLESS_ITEM, b"trait", b"macro_rules")
 
-    def _files_by_word(self, pattern: re.Pattern[bytes], *keywords: bytes) -> dict[bytes, list[str]]:
+    def _files_by_word(self, pattern: bytes, *keywords: bytes) -> dict[bytes, list[str]]:
         files: dict[bytes, list[str]] = {}
         for file, text in self.texts.items():
             if text and any(keyword in text for keyword in keywords):
-                for word in _words(b" ".join(pattern.findall(text))):
+                for word in _words(b" ".join(re.findall(pattern, text))):
                     files.setdefault(word, []).append(file)
         return files
 

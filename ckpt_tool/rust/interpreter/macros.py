@@ -20,7 +20,7 @@ from ckpt_tool.rust.syntax import Node, origin_of, parse_expression, segments
 
 _DEEPEST_EXPANSION = 32
 _LONGEST_EXPANSION = 20_000
-_ONLY_READS = re.compile(r"e?print(ln)?|format|(debug_)?assert\w*|anyhow|eyre|trace|debug|info|warn|error|log|s")
+_ONLY_READS = r"e?print(ln)?|format|(debug_)?assert\w*|anyhow|eyre|trace|debug|info|warn|error|log|s"
 """The names of the macros that do no more with their arguments than evaluate them."""
 _ASSIGNMENTS = frozenset({"=", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=", "<<=", ">>="})
 _EXITS: tuple[LeaveKind, ...] = ("break", "continue", "return")
@@ -35,7 +35,7 @@ def _macro(frame: Frame, node: Node, expected: Type) -> Value:
     known = run_macro(frame, node, name, expected)
     if known is not None:
         return known
-    if _ONLY_READS.fullmatch(name):
+    if re.fullmatch(_ONLY_READS, name):
         return _only_reads(frame, node)
     return _opaque(frame, node, [])
 

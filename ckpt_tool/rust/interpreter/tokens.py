@@ -7,16 +7,14 @@ from typing import TypeAlias
 
 from ckpt_tool.core.fields import NamedTuple
 
-_TOKEN = re.compile(
-    r"""//[^\n]* | /\*.*?\*/                                    # comments, which are left out
+_TOKEN = r"""(?sx)
+        //[^\n]* | /\*.*?\*/                                    # comments, which are left out
       | ( b?r(\#*)".*?"\2 | b?"(?:\\.|[^"\\])*"                 # strings
         | b?'(?:\\.[^']*|[^'\\])'                               # characters
         | '?\d\w*(?:\.\d\w*)?(?:(?<=e)[+-]\w+)?                 # numbers
         | '?(?:r\#)?\w+                                         # names and lifetimes
         | \.\.[.=]? | <<= | >>= | :: | -> | => | && | \|\| | << | >> | [-+*/%^&|<>=!]=
-        | \S )""",
-    re.DOTALL | re.VERBOSE,
-)
+        | \S )"""
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -33,7 +31,7 @@ Token: TypeAlias = str | Group
 @lru_cache(maxsize=512)
 def tokenize(text: str) -> list[Token]:
     """The tokens, without comments. The result is shared, so do not change it."""
-    return _until_closed(found[1] for found in _TOKEN.finditer(text) if found[1])
+    return _until_closed(found[1] for found in re.finditer(_TOKEN, text) if found[1])
 
 
 def _until_closed(words: Iterator[str]) -> list[Token]:

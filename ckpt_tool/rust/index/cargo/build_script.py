@@ -13,8 +13,8 @@ from ckpt_tool.rust.index.cargo.sources import cargo_home
 from ckpt_tool.rust.index.cargo.toml import joined, read_toml, shown, string, table, upwards
 from ckpt_tool.rust.syntax import Node, Origin, descendants, parse
 
-_SETS_CFG = re.compile(r"cargo::?rustc-cfg=(\w+)")
-_WATCHES = re.compile(r"^cargo::?rerun-if-changed=(.+)$", re.MULTILINE)
+_SETS_CFG = r"cargo::?rustc-cfg=(\w+)"
+_WATCHES = r"(?m)^cargo::?rerun-if-changed=(.+)$"
 _BUILD_HASH = "[0-9a-f]" * 16
 
 
@@ -35,7 +35,7 @@ def scripted_conditions(package: Package) -> frozenset[str]:
     names = []
     for node in descendants(parse(text, Origin(None))):
         if node.kind in ("string_literal", "raw_string_literal"):
-            names += _SETS_CFG.findall(node.text)
+            names += re.findall(_SETS_CFG, node.text)
         elif node.kind == "macro_invocation" and node.first.text.endswith("cfg_aliases"):
             names += _aliases(node)
     return frozenset(SCRIPTED + name for name in names)
@@ -63,7 +63,7 @@ def changed_since_build(package: Package, out: Path) -> Path | None:
     log = out.parent / "output"
     if not os.path.isfile(log):
         return None
-    watched = _WATCHES.findall(log.read_text(errors="replace"))
+    watched = re.findall(_WATCHES, log.read_text(errors="replace"))
     inputs = [script_of(package), *(joined(package.folder, path) for path in watched)]
     return next((path for path in inputs if path and _modified(path) > _modified(log)), None)
 

@@ -5,8 +5,8 @@ import re
 from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.version import BurnVersion
 
-_COMPARATOR = re.compile(
-    r"(>=|<=|[=><^~])?\s*(\d{1,4}|[*xX])(?:\.(\d{1,4}|[*xX]))?(?:\.(\d{1,4}|[*xX]))?(-[\w.]+)?(?:\+[\w.-]+)?", re.ASCII
+_COMPARATOR = (
+    r"(?a)(>=|<=|[=><^~])?\s*(\d{1,4}|[*xX])(?:\.(\d{1,4}|[*xX]))?(?:\.(\d{1,4}|[*xX]))?(-[\w.]+)?(?:\+[\w.-]+)?"
 )
 
 
@@ -74,7 +74,7 @@ class Requirement(NamedTuple):
 
 
 def _comparator(text: str) -> Comparator | None:
-    match = _COMPARATOR.fullmatch(text)
+    match = re.fullmatch(_COMPARATOR, text)
     if match is None:
         return None
     operator, *parts, pre = match.groups()

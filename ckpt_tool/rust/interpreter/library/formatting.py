@@ -11,8 +11,8 @@ from ckpt_tool.rust.interpreter.text import Piece, concatenated, pieces_of
 from ckpt_tool.rust.interpreter.values import Value
 from ckpt_tool.rust.syntax import Node, origin_of, parse_expression
 
-_PLACEHOLDER = re.compile(r"(\{\{|\}\}|\{[^{}]*\})")
-_PADDING = re.compile(r"(?:.?[<^>])?(?:[1-9][0-9]?)?|0[1-9][0-9]?")
+_PLACEHOLDER = r"(\{\{|\}\}|\{[^{}]*\})"
+_PADDING = r"(?:.?[<^>])?(?:[1-9][0-9]?)?|0[1-9][0-9]?"
 """The format specifications that mean the same in Python."""
 
 
@@ -52,7 +52,7 @@ def _format(frame: Frame, node: Node, expected: Type) -> Value | None:
 
 def _filled(frame: Frame, node: Node, template: str, values: dict[str, Value]) -> Iterator[Piece]:
     positions = count()
-    for part in _PLACEHOLDER.split(template):
+    for part in re.split(_PLACEHOLDER, template):
         if part in ("{{", "}}"):
             yield part[0]
         elif part.startswith("{"):
@@ -81,7 +81,7 @@ def _displayed(frame: Frame, node: Node, value: Value, specification: str) -> tu
     if isinstance(value, int) and specification == "?":
         return (str(value),)
     is_zero_padded_text = isinstance(value, str) and specification.startswith("0")
-    if isinstance(value, int | str) and _PADDING.fullmatch(specification) and not is_zero_padded_text:
+    if isinstance(value, int | str) and re.fullmatch(_PADDING, specification) and not is_zero_padded_text:
         return (format(value, specification),)
     if specification:
         return (frame.unknown(node),)

@@ -26,8 +26,8 @@ from ckpt_tool.rust.interpreter.values import (
 )
 from ckpt_tool.serde.types import Int
 
-_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,40}")
-_DECIMAL_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_WHOLE_NUMBER = r"[+-]?[0-9]{1,40}"
+_DECIMAL_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 
 def _lines(text: str) -> list[str]:
@@ -172,7 +172,7 @@ def _parse(call: Call) -> Value | None:
     if not isinstance(text, str):
         return None
     wanted = call.turbofish[0] if call.turbofish else call.expected.item
-    if wanted.head is None and _WHOLE_NUMBER.fullmatch(text) and 0 <= int(text) < 128:
+    if wanted.head is None and re.fullmatch(_WHOLE_NUMBER, text) and 0 <= int(text) < 128:
         # Every type of number takes this, so only the type is missing.
         return ok(Unknown(call.unknown().doubt, ANY, lambda to: _parsed_or_unknown(call, text, to)))
     if wanted.head not in (*INTEGER_TYPES, "f32", "f64", "bool"):
@@ -190,11 +190,11 @@ def _parsed_or_unknown(call: Call, text: str, to: Type) -> Value:
 
 def parsed(text: str, to: Type) -> Value | None:
     """The number or the bool that the text spells, if it spells one of this type."""
-    if to.head in INTEGER_TYPES and _WHOLE_NUMBER.fullmatch(text):
+    if to.head in INTEGER_TYPES and re.fullmatch(_WHOLE_NUMBER, text):
         low, high = Int(str(to.head)).bounds
         fits = low <= int(text) <= high and not (low == 0 and text.startswith("-"))
         return coerce(int(text), to) if fits else None
-    if to.head in ("f32", "f64") and _DECIMAL_NUMBER.fullmatch(text):
+    if to.head in ("f32", "f64") and re.fullmatch(_DECIMAL_NUMBER, text):
         return coerce(float_literal(float(text)), to)
     if to.head == "bool" and text in ("true", "false"):
         return text == "true"
