@@ -1,9 +1,10 @@
 """TOML that people write, read so that each mistake is reported at its line."""
 
 import re
-import tomllib
 from collections.abc import Collection, Iterator
 from typing import Any, NoReturn, TypeVar, cast
+
+import tomli
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
@@ -26,7 +27,7 @@ _HEADER = re.compile(r"\s*\[\[\s*([\w-]+)\s*\]\]")
 
 def parse_toml(text: str, file: str) -> "Table":
     try:
-        content = tomllib.loads(text)
+        content = tomli.loads(text)
     except (ValueError, RecursionError) as error:
         at = re.search(r" \(at line (\d+), column \d+\)| \(at end of document\)", str(error))
         problem = str(error)[: at.start()] if at else "it is nested too deeply, or a number is too long"

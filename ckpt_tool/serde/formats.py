@@ -1,7 +1,6 @@
 """TOML and YAML, read into the same values as JSON, since serde treats all three alike."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from enum import StrEnum
 from itertools import takewhile
@@ -55,6 +54,7 @@ def _too_deep(file: str) -> CkptError:
 
 def parse_toml(text: str, file: str) -> Json:
     """The file's table. Dates become strings."""
+    import tomllib  # not tomli: the program's own parser may well refuse what TOML 1.1 added
 
     def plain(value: Any, depth: int) -> Json:
         if depth >= limits.NESTING:

@@ -1,8 +1,9 @@
 """The page that `ckpt explain` shows for each finding. The words are in `topics/`, one file a topic."""
 
-import tomllib
 from functools import cache
 from importlib.resources import files
+
+import tomli
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.fields import NamedTuple
@@ -32,7 +33,7 @@ def pages() -> tuple[Page, ...]:
     return tuple(
         Page(name, entry["level"], entry["summary"], {title: entry[key].rstrip() for key, title in _HEADINGS.items()})
         for topic in _TOPICS
-        for name, entry in tomllib.loads((folder / f"{topic}.toml").read_text("utf-8")).items()
+        for name, entry in tomli.loads((folder / f"{topic}.toml").read_text("utf-8")).items()
     )
 
 

@@ -32,10 +32,10 @@ def burn_types(burn: BurnVersion) -> Catalogue:
 @cache
 def entries() -> Mapping[str, Entry]:
     """The tables of all the files, as they are written."""
-    import tomllib
+    import tomli
 
     texts = _table_texts()
-    return LazyMapping(texts, lambda name: tomllib.loads(texts[name]))
+    return LazyMapping(texts, lambda name: tomli.loads(texts[name]))
 
 
 @cache

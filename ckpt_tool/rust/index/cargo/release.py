@@ -88,7 +88,7 @@ def _newest_allowed(requirement: Requirement | None) -> CrateRelease:
 
 
 def _place(package: Package) -> Place:
-    """The line of the dependency. tomllib keeps no positions, and a miss costs only the line number."""
+    """The line of the dependency. The parser keeps no positions, and a miss costs only the line number."""
     file = shown(package.manifest_file)
     key = re.escape(_burn_dependency(package).key)
     entry = re.compile(rf'\s*("?{key}"?\s*[=.]|\[.*dependencies\.{key}\])')

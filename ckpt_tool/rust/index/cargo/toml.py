@@ -1,10 +1,11 @@
 """Reading cargo's TOML files. A value of the wrong type counts as absent, since it is cargo's job to refuse it."""
 
 import os
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
@@ -32,20 +33,13 @@ def read_toml(path: Path) -> Table:
     """The file's content."""
     text = read_text(shown(path))
     try:
-        return tomllib.loads(text)
+        return tomli.loads(text)
     except RecursionError:
         problem = "it is nested too deeply"
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         problem = str(error)
-    # Cargo reads TOML 1.1, which allows line breaks in inline tables.
-    import tomlkit
-    from tomlkit.exceptions import TOMLKitError
-
-    try:
-        return tomlkit.parse(text).unwrap()
-    except (TOMLKitError, RecursionError):
-        hint = "Fix it, so that `cargo metadata` accepts it."
-        raise CkptError(f"this is not valid TOML: {problem}", hint=hint, place=Place(shown(path))) from None
+    hint = "Fix it, so that `cargo metadata` accepts it."
+    raise CkptError(f"this is not valid TOML: {problem}", hint=hint, place=Place(shown(path)))
 
 
 def table(parent: Any, *keys: str) -> Table:
