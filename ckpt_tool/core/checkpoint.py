@@ -16,6 +16,7 @@ Role = Literal["weights", "optimizer", "scheduler"]
 
 LEGACY_FORMATS = frozenset({"mpk", "mpk.gz", "json", "json.gz", "bincode", "bincode.gz"})
 """What Burn's recorders wrote, up to 0.21. The other formats are burnpack, safetensors, pytorch and rust."""
+BINCODE_FORMATS = ("bincode", "bincode.gz")
 
 CONVENTION_KEY = "ckpt.convention"
 """In a file's metadata: the convention that a rules file declared."""
@@ -127,3 +128,10 @@ class Checkpoint(NamedTuple):
     """If none takes it: the program's loads into this model, which all open other formats."""
     further_loads: tuple[tuple[Place, ...], ...] = ()
     """The program's other loads of that same file, in groups of which it makes one each."""
+
+
+def is_nameless(record: Checkpoint) -> bool:
+    """A bincode record's tensors go by their positions until a model names them."""
+    if record.format not in BINCODE_FORMATS or record.role != "weights":
+        return False
+    return all(name == str(position) for position, name in enumerate(record.tensors))

@@ -4,10 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS
+from ckpt_tool.core.checkpoint import BINCODE_FORMATS, LEGACY_FORMATS
 from ckpt_tool.core.names import in_reading_order
 from ckpt_tool.core.wording import as_path, command, listed, location_text, plural, size_text, some
-from ckpt_tool.formats.records.reader import BINCODE_FORMATS
 from ckpt_tool.render import manifest
 from ckpt_tool.render.page import Cell, Page
 from ckpt_tool.render.verdict import draw_failure, draw_refusal, draw_verdict

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from ckpt_tool.burn import releases
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint, is_nameless
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, VerdictError
 from ckpt_tool.core.finding import Code, Finding, Place, as_warnings
@@ -14,7 +14,6 @@ from ckpt_tool.core.grading import lowered
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import some
 from ckpt_tool.formats.layout import WriteRequest
-from ckpt_tool.formats.records.reader import is_nameless
 from ckpt_tool.formats.registry import Format, format_named
 from ckpt_tool.runs.config import upgrade_run_config
 from ckpt_tool.runs.copying import can_copy, copy_file

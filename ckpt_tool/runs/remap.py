@@ -4,10 +4,10 @@ import os
 from contextlib import nullcontext
 
 from ckpt_tool.burn import releases
+from ckpt_tool.core.checkpoint import is_nameless
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.version import BurnVersion
-from ckpt_tool.formats.records.reader import is_nameless
 from ckpt_tool.formats.registry import SUFFIXES
 from ckpt_tool.runs.converting import convert_run
 from ckpt_tool.runs.copying import is_folder, require_apart

@@ -3,17 +3,15 @@
 import codecs
 import os
 
-from ckpt_tool.core import limits
 from ckpt_tool.core.errors import CkptError, VerdictError, over_limit
 from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.finding import Code, Place
+from ckpt_tool.core.limits import CONFIG_BYTES
 from ckpt_tool.core.text import decode_text, detect_encoding
 from ckpt_tool.core.wording import did_you_mean, some
 from ckpt_tool.serde.formats import Format, parse_toml, parse_yaml
 from ckpt_tool.serde.types import Json
 from ckpt_tool.serde.values import Flaw, JsonNode, key_in
-
-CONFIG_BYTES = 32 * limits.MIB
 
 
 class Document(NamedTuple):

@@ -2,7 +2,8 @@
 
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.finding import Place
-from ckpt_tool.serde.document import CONFIG_BYTES, Document, parse_config, split_location
+from ckpt_tool.core.limits import CONFIG_BYTES
+from ckpt_tool.serde.document import Document, parse_config, split_location
 from ckpt_tool.serde.formats import format_by_name
 from ckpt_tool.storage.locations import shown
 from ckpt_tool.storage.stores import open_store

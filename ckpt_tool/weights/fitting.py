@@ -9,11 +9,10 @@ from ckpt_tool.burn.stores.load import PYTORCH_TO_BURN, Load, Reader
 from ckpt_tool.burn.stores.view import View, as_they_are
 from ckpt_tool.compare.binding import Names, bind, closeness
 from ckpt_tool.compare.tensors import compare
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint, is_nameless
 from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import Schema
 from ckpt_tool.core.version import BurnVersion
-from ckpt_tool.formats.records.reader import is_nameless
 from ckpt_tool.rust.model.request import FAIR_FIT, Fit, Pair
 from ckpt_tool.storage.stores import remote_store_of
 from ckpt_tool.weights.loading import keys_under, view_under, with_usable_regexes

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.loaders import default_loader, stand_in
 from ckpt_tool.burn.stores.load import Load
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint, is_nameless
 from ckpt_tool.core.fields import NamedTuple
 from ckpt_tool.core.tensor import Tensor
 from ckpt_tool.core.version import BurnVersion
@@ -142,10 +142,10 @@ def _named(source: Weights, request: Request) -> Checkpoint:
     if request.rules.from_:
         checkpoint = checkpoint._replace(convention=request.rules.from_)
     if request.against and checkpoint.format in LEGACY_FORMATS:
-        from ckpt_tool.formats.records import kinds, reader
+        from ckpt_tool.formats.records import kinds
         from ckpt_tool.weights import records
 
-        if reader.is_nameless(checkpoint):
+        if is_nameless(checkpoint):
             return records.name_by_position(checkpoint, tensors_of(request.against, checkpoint))
         if isinstance(request.against, Crate) and kinds.has_guessed_kinds(checkpoint):
             return kinds.with_kinds_of(checkpoint, tensors_of(request.against, checkpoint).tensors)

@@ -12,7 +12,6 @@ from ckpt_tool.core.wording import command, some
 from ckpt_tool.rust.interpreter.session import reading
 from ckpt_tool.rust.model.reader import Alternative, Model, SeveralModels, read_model, release_of
 from ckpt_tool.rust.model.request import Request
-from ckpt_tool.storage.config_files import open_document
 from ckpt_tool.weights.fitting import Fitter
 from ckpt_tool.weights.loading import with_usable_regexes
 from ckpt_tool.weights.request import Crate
@@ -54,7 +53,11 @@ def _request(crate: Crate) -> Request:
     options = crate.options
     if options.config_type and not options.config:
         raise CkptError("--config-type says how to read a config, but none is given", hint="Add --config FILE.")
-    config = open_document(options.config) if options.config else None
+    config = None
+    if options.config:
+        from ckpt_tool.storage.config_files import open_document
+
+        config = open_document(options.config)
     return Request(
         crate.location,
         options.module,

@@ -3,11 +3,10 @@
 from ckpt_tool.burn import releases
 from ckpt_tool.burn.files.opening import why_no_loader
 from ckpt_tool.burn.stores.load import Load
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS
+from ckpt_tool.core.checkpoint import BINCODE_FORMATS, LEGACY_FORMATS
 from ckpt_tool.core.finding import Code, Finding, finding
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.formats.layout import WriteRequest
-from ckpt_tool.formats.records.reader import BINCODE_FORMATS
 from ckpt_tool.formats.registry import format_named
 from ckpt_tool.rules.model import Cast
 from ckpt_tool.weights.inputs import Inputs, open_inputs

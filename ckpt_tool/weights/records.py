@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 from ckpt_tool.burn import recorders, releases
 from ckpt_tool.compare.tensors import kinds_agree
-from ckpt_tool.core.checkpoint import LEGACY_FORMATS, Checkpoint
+from ckpt_tool.core.checkpoint import BINCODE_FORMATS, LEGACY_FORMATS, Checkpoint, is_nameless
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError, MisfitError
 from ckpt_tool.core.finding import Code, Place
@@ -13,7 +13,7 @@ from ckpt_tool.core.tensor import Tensor, shapes_agree
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.core.wording import plural, shape_text
 from ckpt_tool.formats.records.kinds import has_guessed_kinds, with_kinds_of
-from ckpt_tool.formats.records.reader import BINCODE_FORMATS, NAMELESS, is_nameless
+from ckpt_tool.formats.records.reader import NAMELESS
 from ckpt_tool.rules.applied import Applied
 
 _WIDER = {DType.F16: DType.F32, DType.BF16: DType.F32, DType.I16: DType.I32, DType.I8: DType.I32}

@@ -27,7 +27,6 @@ from ckpt_tool.formats.records.cursor import Cursor
 if TYPE_CHECKING:
     from ckpt_tool.formats.records.gunzip import Gunzipped
 
-BINCODE_FORMATS = ("bincode", "bincode.gz")
 NAMELESS = "Bincode holds no names, so tensors go by position. --against with the model's source names them."
 
 _GZIP = b"\x1f\x8b\x08"
@@ -102,10 +101,3 @@ def _open(store: Store) -> "tuple[Cursor, Gunzipped | None]":
 
 def _encoding(head: bytes) -> str | None:
     return next((name for name, sign in _SIGNS.items() if re.match(sign, head, re.DOTALL)), None)
-
-
-def is_nameless(record: Checkpoint) -> bool:
-    """A bincode record's tensors go by their positions until a model names them."""
-    if record.format not in BINCODE_FORMATS or record.role != "weights":
-        return False
-    return all(name == str(position) for position, name in enumerate(record.tensors))

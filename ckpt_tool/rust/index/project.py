@@ -18,7 +18,6 @@ from ckpt_tool.rust.index.cargo.release import release_of
 from ckpt_tool.rust.index.cargo.selection import AlsoBuilt, Selection, check_features, selections_for
 from ckpt_tool.rust.index.declarations import declare_file
 from ckpt_tool.rust.index.files import SourceFiles
-from ckpt_tool.rust.index.includes import included_file
 from ckpt_tool.rust.index.items import Alias, Constant, Crate, External, Function, Impl, Scope, TypeDef
 from ckpt_tool.rust.index.switched_off import ParsedFile, features_hiding
 from ckpt_tool.rust.index.unread import Unread
@@ -168,6 +167,8 @@ class Project:
 
     def add_included(self, scope: Scope, call: Node, folder: Path, beside: Path) -> None:
         """Add the items of the file that an `include!` names. A relative path starts from `beside`."""
+        from ckpt_tool.rust.index.includes import included_file
+
         package = scope.crate.package
         root = self._selections[package].root if package else None
         file = included_file(call, beside, package, root)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ckpt_tool.core.fields import Fields, NamedTuple, field
 from ckpt_tool.core.finding import Finding, Place
@@ -11,7 +11,9 @@ from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.core.tensor import Store
 from ckpt_tool.rust.interpreter.text import PATH, concatenated, pieces_of
 from ckpt_tool.rust.interpreter.values import Text, Unknown, Value
-from ckpt_tool.serde.document import Document
+
+if TYPE_CHECKING:
+    from ckpt_tool.serde.document import Document
 
 
 class Found(Enum):
@@ -57,7 +59,7 @@ class ProgramInputs(Fields):
 
     checkpoint: str | None = None
     """The file or folder that is being judged."""
-    config: Document | None = None
+    config: "Document | None" = None
     """From --config. It stands for the file that the program reads."""
     remote: Store | None = None
     """The checkpoint's store, if it is behind a URL."""

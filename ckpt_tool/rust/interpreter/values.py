@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.fields import Fields, NamedTuple
@@ -10,8 +10,10 @@ from ckpt_tool.core.finding import Place
 from ckpt_tool.core.schema import UnknownReason
 from ckpt_tool.rust.index.types import ANY, Type
 from ckpt_tool.rust.syntax import Node
-from ckpt_tool.serde.document import Document
 from ckpt_tool.serde.values import JsonNode
+
+if TYPE_CHECKING:
+    from ckpt_tool.serde.document import Document
 
 MAP_TYPES = ("HashMap", "BTreeMap", "HashSet", "BTreeSet")
 
@@ -133,7 +135,7 @@ class Untyped(NamedTuple):
     """Part of a file that was read with no struct for it, such as a `serde_json::Value`."""
 
     node: JsonNode
-    document: Document
+    document: "Document"
     type: Type
 
     def child(self, key: "Value") -> "Untyped | None":

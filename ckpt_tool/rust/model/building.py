@@ -23,7 +23,6 @@ from ckpt_tool.rust.model.constructors import (
 )
 from ckpt_tool.rust.model.expression import evaluate_init, parse_init
 from ckpt_tool.rust.model.request import Fit, Request, Weights, best_of
-from ckpt_tool.rust.model.spelling import spelt_call
 from ckpt_tool.rust.model.walk import MANIFEST_HINT
 from ckpt_tool.rust.model.watching import Construction
 from ckpt_tool.rust.serde.layout import is_readable
@@ -161,6 +160,8 @@ class Builder:
         """What --init would be for it, if every value is known."""
         if candidate.call and not candidate.decisions and not candidate.defaults:
             return candidate.call
+        from ckpt_tool.rust.model.spelling import spelt_call
+
         calls = (spelt_call(self.session, construction) for construction in self._constructor_calls(candidate))
         return next((call for call in calls if call), None)
 

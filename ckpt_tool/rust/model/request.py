@@ -1,7 +1,7 @@
 """What the search for a model is given: the user's flags, and the checkpoint that the model is to take."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from ckpt_tool.burn.stores.load import Load
 from ckpt_tool.core.fields import NamedTuple
@@ -10,7 +10,9 @@ from ckpt_tool.core.schema import Schema
 from ckpt_tool.core.tensor import Shape, Store
 from ckpt_tool.core.version import BurnVersion
 from ckpt_tool.rust.index.cargo.selection import AlsoBuilt
-from ckpt_tool.serde.document import Document
+
+if TYPE_CHECKING:
+    from ckpt_tool.serde.document import Document
 
 T = TypeVar("T")
 
@@ -22,7 +24,7 @@ class Request(NamedTuple):
     location: str
     module: str | None = None
     init: str | None = None
-    config: Document | None = None
+    config: "Document | None" = None
     config_type: str | None = None
     features: tuple[str, ...] = ()
     burn: BurnVersion | None = None

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from ckpt_tool.core.errors import CkptError, over_limit
-from ckpt_tool.core.limits import MIB
+from ckpt_tool.core.limits import CONFIG_BYTES, MIB
 from ckpt_tool.core.schema import ReasonKind, UnknownReason
 from ckpt_tool.rust.index.items import TypeDef
 from ckpt_tool.rust.index.types import ANY, Type
@@ -15,7 +15,7 @@ from ckpt_tool.rust.interpreter.text import spelling
 from ckpt_tool.rust.interpreter.values import FileContent, Unknown
 from ckpt_tool.rust.serde.layout import is_untyped
 from ckpt_tool.rust.serde.locating import DataFile
-from ckpt_tool.serde.document import CONFIG_BYTES, Document, parse_config
+from ckpt_tool.serde.document import Document, parse_config
 from ckpt_tool.serde.formats import Format
 from ckpt_tool.storage.stores import LocalFile
 

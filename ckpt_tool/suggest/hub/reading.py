@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.fields import NamedTuple
+from ckpt_tool.core.limits import CONFIG_BYTES
 from ckpt_tool.core.tensor import Store
-from ckpt_tool.serde.document import CONFIG_BYTES
 from ckpt_tool.storage.locations import is_remote
 from ckpt_tool.storage.stores import LocalFile, remote_store_of
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator
 from itertools import groupby
 
+from ckpt_tool.core.checkpoint import BINCODE_FORMATS
 from ckpt_tool.core.dtype import DType
 from ckpt_tool.core.errors import CkptError
 from ckpt_tool.core.tensor import Span, Store, Tensor
@@ -102,7 +103,7 @@ def read_back(store: Store, layout: Layout) -> None:
     planned = [piece for piece in layout.pieces if piece.name]
     if found.format != layout.format or len(found.tensors) != len(planned):
         raise CkptError("it does not hold the tensors that were planned")
-    has_names = layout.format not in reader.BINCODE_FORMATS
+    has_names = layout.format not in BINCODE_FORMATS
     for piece, (name, tensor) in zip(planned, found.tensors.items(), strict=True):
         same_name = not has_names or path_of(name) == path_of(piece.name)
         same_id = tensor.param_id in (None, piece.tensor.param_id)
@@ -113,7 +114,7 @@ def read_back(store: Store, layout: Layout) -> None:
 def _same_values(piece: Piece, found: Tensor, layout: Layout) -> bool:
     if not isinstance(layout.stream, _Stream):
         return not piece.length or (isinstance(found.data, Span) and found.data[1:] == (piece.offset, piece.length))
-    if found.dtype.kind != piece.tensor.dtype.kind and layout.format in reader.BINCODE_FORMATS:
+    if found.dtype.kind != piece.tensor.dtype.kind and layout.format in BINCODE_FORMATS:
         return piece.tensor.dtype.kind != "float"  # up to Burn 0.13, only the model tells integers from half floats
     checksum = 0
     for chunk in blocks(found):
