@@ -17,18 +17,18 @@ def open_session(
     location: str,
     features: Iterable[str] = (),
     burn: BurnVersion | None = None,
-    module: str | None = None,
+    model_names: frozenset[str] = frozenset(),
     also_built: AlsoBuilt | None = None,
 ) -> Session:
     """The interpreter for the source at `location`.
 
-    With `module`, a large project is read only as far as that model needs.
+    With `model_names`, it is read only as far as that model needs.
     """
     names = split_features(features)
-    key = (location, os.getcwd(), names, burn, module, also_built)
+    key = (location, os.getcwd(), names, burn, model_names, also_built)
     session = _sessions.pop(key, None)
     if session is None or not session.project.is_fresh():
-        session = Session(Project(location, names, burn, module, also_built))
+        session = Session(Project(location, names, burn, model_names, also_built))
     _sessions[key] = session
     if len(_sessions) > _SESSIONS_KEPT:
         oldest = next(iter(_sessions))

@@ -77,6 +77,7 @@ def _as_checkpoint(crate: Crate, model: Model, fitter: Fitter | None, needs_sett
     if model.sets_dtype:
         for name, tensor in tensors.items():
             tensors[name] = tensor._replace(dtype=_ANY_WIDTH.get(tensor.dtype, tensor.dtype))
+    model.session.project.read_mentions(["rotate_half"])
     functions = model.root.scope.crate.functions if model.root else ()
     bound = bound._replace(
         location=crate.location,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ckpt_tool.rust.index import reach
+from ckpt_tool.rust.index.reach_plan import FILES_PARSED_UP_FRONT
 from ckpt_tool.rust.opening import open_session
 from tests.rust.crates import NET, cargo, read, shapes, write
 
@@ -42,10 +42,10 @@ def large_crate(folder, modules):
 @pytest.mark.parametrize("flags", [{}, {"module": "Net"}])
 @pytest.mark.parametrize("kind", SCATTERED)
 def test_what_the_model_needs_is_reached_and_the_rest_is_not(tmp_path, kind, flags):
-    assert len(FILLER) > reach.FILES_PARSED_UP_FRONT
+    assert len(FILLER) > FILES_PARSED_UP_FRONT
     location = large_crate(tmp_path, SCATTERED[kind])
     assert shapes(read(location, **flags)) == {"fc.weight": [7, 2]}
-    functions = open_session(location, **flags).project.crates[0].functions
+    functions = open_session(location, model_names=frozenset(flags.values())).project.crates[0].functions
     assert "new" in {function.name for function in functions}
     assert "new5" not in {function.name for function in functions}
 

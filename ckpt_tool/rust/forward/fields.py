@@ -93,6 +93,7 @@ class Fields:
         if name is None or isinstance(declared.head, TypeDef):
             return declared
         project = self.session.project
+        project.read_mentions([name])
         own = [definition for definition in project.own_types() if definition.name == name]
         found = own[0] if len(own) == 1 else project.burn_scope.types.get(name)
         return Type(found) if isinstance(found, TypeDef) and len(own) < 2 else declared

@@ -19,6 +19,7 @@ from ckpt_tool.rust.index.cargo.selection import AlsoBuilt, Selection, check_fea
 from ckpt_tool.rust.index.declarations import declare_file
 from ckpt_tool.rust.index.files import SourceFiles
 from ckpt_tool.rust.index.items import Alias, Constant, Crate, External, Function, Impl, Scope, TypeDef
+from ckpt_tool.rust.index.reach_plan import MARKS_OF_A_MODEL, plan_reach
 from ckpt_tool.rust.index.switched_off import ParsedFile, features_hiding
 from ckpt_tool.rust.index.unread import Unread
 from ckpt_tool.rust.syntax import Node
@@ -29,18 +30,17 @@ _BURN_PARTS = (
     *("vision", "wgpu"),
 )
 _BURN_CRATES = {"burn": (), "burn_core": ()} | {f"burn_{part}": (part,) for part in _BURN_PARTS}
-_MARKS_OF_A_MODEL = ("Module", "Recorder", "load_file", "load_record", "load_from")
 
 
 class Project:
-    """`module` is the model's name, if the user gave it. A large project is then read only as far as that needs."""
+    """`model_names` are those by which the user named the model. The source is then read only as far as they reach."""
 
     def __init__(
         self,
         location: str,
         features: Iterable[str] = (),
         burn: BurnVersion | None = None,
-        module: str | None = None,
+        model_names: Collection[str] = (),
         also_built: AlsoBuilt | None = None,
     ) -> None:
         self.location = location
@@ -73,7 +73,9 @@ class Project:
             self._files.watch(lock_file(selection.root))
         for package in manifests.opened.values():
             self._files.watch(package.manifest_file)
-        self._reach = self._plan_reading(module)
+        self._reach = plan_reach(self.packages, self.target, model_names)
+        for file in self._reach.files:
+            self._files.watch(file)
         self._load_crates(asked)
 
         self.release = self._release()
@@ -90,13 +92,16 @@ class Project:
         types = [definition for crate in self.crates for definition in crate.types]
         return [definition for definition in types if definition.scope.name is not None]
 
-    def read_mentions(self, names: Iterable[str]) -> None:
+    def read_mentions(self, names: Iterable[str], with_users: bool = False) -> None:
         """Index every file that mentions one of these. Call it before searching the crates for code by its words.
 
-        A small project is indexed whole. A large one has only its models, their users, and what those lead to.
+        A large project, or one whose model is named, has only the models, their users, and what those lead to.
         """
-        self._reach.want_mentions(names, with_users=False)
-        self._reach.settle()
+        self._reach.parse_mentions(names, with_users)
+
+    def read_models(self) -> None:
+        """Index every model, though one was named. Call it before listing them."""
+        self.read_mentions(MARKS_OF_A_MODEL, with_users=True)
 
     def dependencies_mentioning(self, names: Collection[str]) -> list[Crate]:
         """The libraries that the user's crates take by path from elsewhere, and that have one of these words."""
@@ -105,7 +110,15 @@ class Project:
             if reach.has_words(package, names):
                 self._selections.setdefault(package, selection)
                 found.append(self._library(package))
+        if found:
+            self._read_users_of_path_dependencies()
         return [library for library in found if library]
+
+    def _read_users_of_path_dependencies(self) -> None:
+        """Such code may leave the model and its load to the dependency, and name neither."""
+        used = {package.name for package in self._path_dependencies}
+        imports = [entry for package in self.packages for entry in package.imports.items()]
+        self.read_mentions([name for name, dependency in imports if dependency.package in used], with_users=True)
 
     @cached_property
     def _path_dependencies(self) -> dict[Package, Selection]:
@@ -119,6 +132,7 @@ class Project:
 
     def features_hiding(self, methods: Collection[str]) -> list[tuple[str, ...]]:
         """Each value of --features that would switch on a call of one of these methods, the shortest first."""
+        self.read_mentions(methods)
         found = set()
         for file in self._parsed:
             package = file.crate.package
@@ -227,21 +241,6 @@ class Project:
         if feature:
             selection.resolve([feature], also_built)
             self.notes.append(f"The crate uses Burn only with a feature, so it is read with --features {feature}.")
-
-    def _plan_reading(self, module: str | None) -> reach.Reach:
-        files = {package: list(reach.rust_files(package)) for package in self.packages}
-        paths = [path for its_paths in files.values() for path in its_paths]
-        if len(paths) <= reach.FILES_PARSED_UP_FRONT:
-            return reach.Reach({})
-        for path in paths:
-            self._files.watch(path)
-        plan = reach.Reach(files)
-        name = module and module.partition("<")[0].strip(": ").rpartition(":")[2]
-        if not (name and plan.want_mentions([name], with_users=True)):
-            plan.want_mentions(_MARKS_OF_A_MODEL, with_users=True)
-        if not any(package.folder.is_relative_to(self.target) for package in self.packages):
-            plan.want(path for path in paths if Path(path).is_relative_to(self.target))
-        return plan
 
     def _load_crates(self, asked: list[str]) -> None:
         for package in self.packages:

@@ -1,9 +1,9 @@
-"""In a large project, which files to parse. Searching a file for words costs a twentieth of parsing it.
+"""In a large project, or one whose model is named, which files to parse. A search for words costs far less.
 
 A file is parsed when a path leads into its module, or when its words show that it may matter:
 
-- It mentions a name of interest. These start as the words that mark a model, and spread to users: if `fn train`
-  mentions `Net`, then `train` is of interest too, in its package and in those that depend on it.
+- It mentions a name of interest. These start as the model's name or the words that mark one, and spread to users:
+  if `fn train` mentions `Net`, then `train` is of interest too, in its package and in those that depend on it.
 - It has an `impl` for a type or trait that a parsed file declares.
 - It declares a trait or a macro that a parsed file mentions. These are used without a path.
 
@@ -22,8 +22,6 @@ from ckpt_tool.rust.index.cargo.package import Package
 from ckpt_tool.rust.index.files import SOURCE_FILE_BYTES
 from ckpt_tool.rust.syntax import Node, descendants
 
-FILES_PARSED_UP_FRONT = 100
-"""A project with no more than this many is parsed whole, since choosing would save little."""
 _FEW_WORDS = 8
 """Up to this many are quicker to search for one by one than a text is to split."""
 
@@ -102,9 +100,14 @@ class Reach:
         """By a module's file: the folder of its own modules, and what parses it."""
         self._news: list[tuple[Package, Words]] = []
         """Names that have become of interest in a package, and have not been searched for."""
+        self._searched: set[tuple[str, bool]] = set()
         self._is_settling = False
         for source in self._sources.values():
             self.want(file for file, text in source.texts.items() if text is None or _leads_elsewhere(text))
+
+    @property
+    def files(self) -> Iterable[str]:
+        return self._owners.keys()
 
     def hold(self, file: Path, folder: Path, parse: Callable[[], None]) -> bool:
         """Whether the module can wait. If so, `parse` is called when it can wait no longer."""
@@ -133,6 +136,13 @@ class Reach:
                 source.of_interest |= words
                 self._news.append((package, set()))
         return bool(found)
+
+    def parse_mentions(self, names: Iterable[str], with_users: bool) -> None:
+        """Parse the files that mention any of these. Each name is searched for once."""
+        if new := {name for name in names if (name, with_users) not in self._searched}:
+            self._searched |= {(name, with_users) for name in new}
+            self.want_mentions(new, with_users)
+            self.settle()
 
     def settle(self) -> None:
         """Parse what is wanted, and what that makes wanted in turn."""

@@ -64,6 +64,7 @@ def is_in_memory(call: Call, source: Value) -> bool:
     """Whether these bytes were recorded by the program itself, as a learner does to send weights to its actors."""
     if not isinstance(source, Unknown) or source.doubt.kind is not ReasonKind.OTHER_THREAD:
         return type_of(source).head == IN_MEMORY
+    call.frame.run.project.read_mentions(["record"])
     functions = (function for function in call.frame.scope.crate.functions if function.node.get("body"))
     recordings = (found for function in functions for found in method_calls(function, "record"))
     return any(map(_records_to_bytes, recordings))

@@ -16,6 +16,7 @@ USUAL_NAMES = ("init", "new")
 
 def functions_near(session: Session, root: TypeDef) -> list[Function]:
     """The user's functions, and those of the dependency that defines `root` if it is not theirs."""
+    session.project.read_mentions([root.name], with_users=True)
     crates = dict.fromkeys([*session.project.crates, root.scope.crate])
     return [function for crate in crates for function in crate.functions if function.node.get("body")]
 
@@ -55,7 +56,9 @@ def is_device(parameter: Parameter) -> bool:
 def config_types_of(session: Session, functions: list[Function]) -> set[TypeDef]:
     """The structs and enums that these functions take, other than modules."""
     heads = (parameter.type.head for function in functions for parameter in parameters(session, function))
-    return {head for head in heads if isinstance(head, TypeDef) and "Module" not in head.derives}
+    configs = {head for head in heads if isinstance(head, TypeDef) and "Module" not in head.derives}
+    session.project.read_mentions([config.name for config in configs], with_users=True)  # for their presets
+    return configs
 
 
 def call_blind(frame: Frame, function: Function, known: Mapping[TypeDef, Value] | None = None) -> Value:

@@ -32,11 +32,16 @@ def parse_init(text: str) -> Node:
     return expression
 
 
+def telling_words(expression: Node) -> frozenset[str]:
+    """Its words, without those that any file with a model has."""
+    return frozenset(expression.words() - {"new", "init", "default", "device", "config"})
+
+
 def evaluate_init(
     session: Session, expression: Node, root: TypeDef | None, saved: "Saved | None", wanted: set[TypeDef]
 ) -> tuple[TypeDef, Value]:
     """`wanted` are the config types that constructors take."""
-    session.project.read_mentions(expression.words() - {"new", "init", "default", "device", "config"})
+    session.project.read_mentions(telling_words(expression))
     scope = _scope(session, root)
     variables: dict[str, Value] = {"device": Unknown(UnknownReason("it depends on the device"), Type("Device"))}
     if saved:
@@ -138,7 +143,9 @@ def _check_names(session: Session, scope: Scope, expression: Node, variables: se
             raise _ambiguous(session, first)
         may_be_local = first in variables or (binds_names and not first[:1].isupper())
         if item is None and first and not may_be_local:
-            close = did_you_mean(first, [*scope.types, *scope.values, *variables])
+            session.project.read_models()
+            whole = _scope(session, None)
+            close = did_you_mean(first, [*whole.types, *whole.values, *variables])
             hint = "Pass the file with --config." if first == "config" else close or _EXAMPLE
             raise OptionError("init", f"--init uses {first}, which is not in the crate", hint=hint)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
+from ckpt_tool.rust.model.expression import parse_init, telling_words
 from ckpt_tool.rust.model.request import Request
 from ckpt_tool.rust.opening import open_session
 
@@ -12,7 +13,15 @@ _MOST_BUILDS = 8
 
 def session_for(request: Request) -> Session:
     """The interpreter for the source as this request builds it."""
-    return open_session(request.location, request.features, request.burn, request.module, request.also_built)
+    return open_session(request.location, request.features, request.burn, _model_names(request), request.also_built)
+
+
+def _model_names(request: Request) -> frozenset[str]:
+    if request.module:
+        return frozenset({request.module.partition("<")[0].strip(": ").rpartition(":")[2]})
+    if request.init and not request.config:  # which section of a config counts may depend on any model
+        return telling_words(parse_init(request.init))
+    return frozenset()
 
 
 def with_hidden_loads(request: Request) -> Iterator[Request]:

@@ -53,7 +53,7 @@ class LoadSearch:
     def __init__(self, session: Session, wanted: Wanted) -> None:
         self._session = session
         self._wanted = wanted
-        session.project.read_mentions((*LOADING_METHODS, *READERS, "SafeTensors", "PytorchReader"))
+        session.project.read_mentions((*LOADING_METHODS, *READERS, "SafeTensors", "PytorchReader"), with_users=True)
         self._dependencies = session.project.dependencies_mentioning(LOADING_METHODS)
         crates = [*session.project.crates, *self._dependencies]
         self._functions = [function for crate in crates for function in crate.functions if function.node.get("body")]
@@ -66,6 +66,8 @@ class LoadSearch:
         """The loading calls that some run got to."""
         self._cut_short: set[Function] = set()
         self._found: dict[Function, list[tuple[SeenLoad, Candidate]]] = {}
+        self._for_other_models: set[tuple[Function, Node]] = set()
+        """The functions, each with a loading call, to which a caller passes a model that is not wanted."""
         self._reruns: dict[tuple[object, ...], LoadTracer] = {}
         self._steps_to_build = 0
         self._last_step = 0
@@ -153,6 +155,9 @@ class LoadSearch:
             self._loaders.add(function)
         loads = [seen for seen in tracer.loads if self._is_wanted(seen)]
         self._found[function] = [(seen, self._candidate(function, tracer, seen)) for seen in loads]
+        for seen in tracer.loads:
+            if not (self._is_wanted(seen) or function.scope.crate.is_example):
+                self._for_other_models |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
         self._reached |= {seen.node for seen in tracer.loads if seen.load}
         if stopped_short(function, tracer):
             self._cut_short.add(function)
@@ -214,7 +219,7 @@ class LoadSearch:
 
     def _superseded(self) -> set[tuple[Function, Node]]:
         """The functions, each with a loading call, that were seen with the values of a caller."""
-        superseded = set()
+        superseded = set() if self._skipped_callers else set(self._for_other_models)
         for function, found in self._found.items():
             for seen, candidate in found:
                 # An example shows one use of a library's loader. It stands for all if its sizes come from a file.

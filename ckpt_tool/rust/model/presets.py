@@ -56,6 +56,7 @@ def _ready_made(session: Session, config: TypeDef) -> Iterator[tuple[str, Record
 
 def _has_namesake(session: Session, function: Function) -> bool:
     """Then --init cannot call it by its name, as when each example has its own `model_config()`."""
+    session.project.read_mentions([function.name])
     free = [other for crate in session.project.crates for other in crate.functions if other.owner is None]
     return function in free and any(other is not function and other.name == function.name for other in free)
 

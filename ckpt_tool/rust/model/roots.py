@@ -54,6 +54,8 @@ def named(session: Session, name: str) -> TypeDef:
         return found[0]
     if found:
         raise choice_error(session, found, f"several modules are called {name}")
+    project.read_models()
+    modules = modules_of(session)
     if not modules:
         raise _no_model(session)
     names = sorted({module.name for module in modules})

@@ -40,6 +40,7 @@ def _is_always_made(loaded: Candidate, checkpoint: str) -> bool:
 
 
 def _saves_weights(project: Project) -> bool:
+    project.read_mentions(_SAVING_METHODS)
     functions = (function for crate in project.crates for function in crate.functions if function.node.get("body"))
     return any(mentions(function, name) for function in functions for name in _SAVING_METHODS)
 
