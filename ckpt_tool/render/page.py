@@ -192,7 +192,7 @@ class Page:
 
 def _without_stop_after_path(text: str) -> str:
     last_word = text.rpartition(" ")[2][-200:]
-    return text[:-1] if re.search(_STOP_AFTER_A_PATH, last_word) else text
+    return text[:-1] if text.endswith(".") and re.search(_STOP_AFTER_A_PATH, last_word) else text
 
 
 def _printable_cells(rows: Sequence[Sequence[Cell]]) -> list[list[tuple[str, str]]]:

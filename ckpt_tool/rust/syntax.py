@@ -188,6 +188,8 @@ def origin_of(node: Node) -> Origin:
 
 def string_value(literal: str) -> str:
     """The content of a string or character literal."""
+    if literal.startswith('"') and "\\" not in literal:
+        return literal[1:-1]
     if raw := re.fullmatch(r'[bc]?r(#*)"(.*)"\1', literal, re.DOTALL):
         return raw[2]
     return re.sub(r"\\(u\{(\w{1,6})\}|x(\w\w)|\n\s*|.)", _unescape, literal.lstrip("bc")[1:-1])

@@ -12,7 +12,6 @@ from ckpt_tool.rust.interpreter.library.registry import FILE_CONTENT, function, 
 from ckpt_tool.rust.interpreter.numbers import USIZE
 from ckpt_tool.rust.interpreter.text import PATH, STRING, concatenated
 from ckpt_tool.rust.interpreter.values import NONE, UNIT, FileContent, Items, Many, Map, Record, Value, ok, some
-from ckpt_tool.rust.serde.documents import cached, not_at_hand, open_data, read_bytes
 from ckpt_tool.rust.serde.locating import DataFile, locate
 from ckpt_tool.serde.formats import Format
 from ckpt_tool.serde.types import Json
@@ -58,6 +57,8 @@ def _keeps_the_vocabulary(call: Call) -> Value:
 
 @method(_TOKENIZER, "get_vocab_size", "get_vocab", "token_to_id")
 def _ask_vocabulary(call: Call) -> Value | None:
+    from ckpt_tool.rust.serde.documents import cached, not_at_hand, open_data
+
     frame, argument = call.frame, call.argument(0)
     content = call.receiver.fields.get("file") if isinstance(call.receiver, Record) else None
     if not isinstance(content, FileContent) or not isinstance(argument, bool | str):
@@ -99,6 +100,8 @@ def _vocabulary(json: Json) -> _Vocabulary:
 
 @method(FILE_CONTENT, "lines", "split", "split_whitespace", "chars", "trim", "trim_end", "parse")
 def _of_text(call: Call) -> Value | None:
+    from ckpt_tool.rust.serde.documents import cached, not_at_hand
+
     frame, content = call.frame, call.receiver
     assert isinstance(content, FileContent)
     if content.is_reader and call.name != "lines":
@@ -125,6 +128,8 @@ def _of_text(call: Call) -> Value | None:
 
 
 def _text_of(file: DataFile) -> str:
+    from ckpt_tool.rust.serde.documents import read_bytes
+
     try:
         return read_bytes(file, _LARGEST_TEXT).decode()
     except UnicodeDecodeError:
