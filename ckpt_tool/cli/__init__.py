@@ -9,6 +9,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from ckpt_tool.cli.imports import shorten_own_imports
 from ckpt_tool.core.errors import CkptError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def main() -> None:
         if getattr(sys, name) is None:  # closed by the caller
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     _allow_many_open_files()
+    shorten_own_imports()
     codes: list[int] = []
     atexit.register(_exit_at_once, codes)  # registered first, so it runs last
     codes.append(run(sys.argv[1:]))
