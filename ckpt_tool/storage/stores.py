@@ -3,7 +3,7 @@
 import io
 import os
 import stat
-import threading
+from _thread import allocate_lock  # `threading.Lock`, without the time that its module takes to import
 
 from ckpt_tool.core.checkpoint import Checkpoint
 from ckpt_tool.core.errors import CkptError, from_os_error, truncated
@@ -46,7 +46,7 @@ class LocalFile:
         """`file` stands in for the path, as a temporary file of unpacked bytes does."""
         self.name = name
         self._file: io.FileIO | None = None
-        self._seeking = threading.Lock()
+        self._seeking = allocate_lock()
         try:
             # Opening a named pipe would wait for a writer.
             mode = stat.S_IFREG if file else os.stat(name).st_mode

@@ -15,7 +15,7 @@ from ckpt_tool.cli import run
 assert run(sys.argv[1:]) == 0
 print(stub_source.cache_info().currsize, *sys.modules, file=sys.stderr)
 """
-UNUSED = {"numpy", "rich", "shutil", "tree_sitter_rust", "ckpt_tool.rules.apply", "ckpt_tool.rules.model"}
+UNUSED = {"numpy", "rich", "shutil", "tomllib", "tree_sitter_rust", "ckpt_tool.rules.apply", "ckpt_tool.rules.model"}
 
 
 def loaded_to_check(checkpoint):

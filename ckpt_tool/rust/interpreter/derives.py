@@ -49,13 +49,13 @@ def targets(frame: Frame, of: Type, name: str) -> list[Target]:
 def attribute_value(frame: Frame, of: Type, field: Field, text: str, given: dict[str, Value]) -> Value:
     """Evaluate Rust that an attribute holds as a string. It may use the constructor's arguments."""
     assert isinstance(of.head, TypeDef)
-    if field.node.memo is None:
-        field.node.memo = {}
-    if text not in field.node.memo:
-        field.node.memo[text] = parse_expression(text, origin_of(field.node))
+    parsed, origin = frame.run.memory.attribute_values, origin_of(field.node)
+    key = text, origin, of.head.scope
+    if key not in parsed:
+        parsed[key] = parse_expression(text, origin)
     inner = Frame(frame.run, of.head.scope, frame.types.generics(of))
     inner.variables |= given
-    expression, wanted = field.node.memo[text], inner.type(field.type)
+    expression, wanted = parsed[key], inner.type(field.type)
     if expression is None:
         reason = UnknownReason(f"the default of `{field.name}` is not a Rust expression", field.node.place)
         return Unknown(reason, wanted)

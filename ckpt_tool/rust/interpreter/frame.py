@@ -77,6 +77,8 @@ class Memory(Fields):
     members: dict[tuple[object, ...], Any] = field(default_factory=dict)
     results: dict[tuple[object, ...], Value] = field(default_factory=dict)
     """By function and arguments, for modules and sizes. Most models repeat their blocks."""
+    attribute_values: dict[tuple[object, ...], Node | None] = field(default_factory=dict)
+    """Their syntax. Burn's configs repeat a few defaults."""
 
 
 class Run(Fields):

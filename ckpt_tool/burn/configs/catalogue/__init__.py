@@ -99,12 +99,12 @@ def _variant(item: Entry, made: Catalogue) -> Variant:
 
 
 def _type(text: str, made: Catalogue) -> Type:
+    if text.isidentifier():
+        return types.PRIMITIVES.get(text) or made[text]
     if option := re.fullmatch(r"Option<(.+)>", text):
         return types.Option(_type(option[1], made))
     if vec := re.fullmatch(r"Vec<(.+)>", text):
         return types.Vec(_type(vec[1], made))
     if array := re.fullmatch(r"\[(.+); (\d+)\]", text):
         return types.Array(_type(array[1], made), int(array[2]))
-    if text.startswith("("):
-        return types.Tuple(tuple(_type(item, made) for item in text[1:-1].split(", ")))
-    return types.PRIMITIVES.get(text) or made[text]
+    return types.Tuple(tuple(_type(item, made) for item in text[1:-1].split(", ")))
