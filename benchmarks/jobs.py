@@ -149,7 +149,7 @@ def _minilm(inputs: Inputs) -> tuple[Path, Path, Path, Words]:
 def warm_build(inputs: Inputs, turns: int) -> Iterator[Row]:
     peer, model, weights, check = _minilm(inputs)
     load = cargo.command("run", peer, cargo.kept_target(), "--", "load", weights)
-    ours, theirs = in_turns([check, load], turns, model.touch)
+    ours, theirs = in_turns([check, load], turns * QUICK, model.touch)
     yield job_row("`check` MiniLM against its source", ours, "`cargo run`, warm", theirs, 0.1, None)
 
 
