@@ -95,3 +95,17 @@ def test_a_rotary_helper_in_a_file_of_its_own_is_seen():
 def test_a_wrong_name_is_answered_from_all_the_models(flags, advice):
     library(net=OPEN_NET, other=OTHER, sizes="pub struct Sizes;")
     assert advice in run("inspect", ".", *flags, exits=2).said
+
+
+def test_the_release_is_that_of_the_member_with_the_model_though_init_names_only_a_config():
+    sizes = "pub struct Sizes; impl Sizes { pub fn init(&self, d: &Device) -> crate::net::Net { crate::net::make(d) } }"
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["a", "b"]\n',
+        "a/Cargo.toml": cargo("a", burn='"=0.21.0"'),
+        "a/src/lib.rs": "",
+        "b/Cargo.toml": cargo("b", burn='"=0.22.1"'),
+        "b/src/lib.rs": "pub mod net; pub mod sizes;",
+        "b/src/net.rs": OPEN_NET + "pub fn make(d: &Device) -> Net { Net::new(7, d) }",
+        "b/src/sizes.rs": sizes,
+    }
+    assert read(write(".", files), init="Sizes.init(device)").writer == "0.22.1"

@@ -92,6 +92,10 @@ class Project:
         types = [definition for crate in self.crates for definition in crate.types]
         return [definition for definition in types if definition.scope.name is not None]
 
+    def own_modules(self) -> list[TypeDef]:
+        """Those of `own_types` that derive `Module`."""
+        return [definition for definition in self.own_types() if "Module" in definition.derives]
+
     def read_mentions(self, names: Iterable[str], with_users: bool = False) -> None:
         """Index every file that mentions one of these. Call it before searching the crates for code by its words.
 
@@ -226,7 +230,9 @@ class Project:
 
     def _release(self) -> CrateRelease | None:
         """In a workspace, the members that define modules speak first."""
-        modules = [definition for definition in self.own_types() if "Module" in definition.derives]
+        if not self.own_modules():  # --init may have named only a config
+            self.read_models()
+        modules = self.own_modules()
         defining = {definition.scope.crate.package for definition in modules}
         release = release_of(package for package in self.packages if package in defining) or release_of(self.packages)
         if release is None or release.version or not modules:

@@ -17,7 +17,7 @@ from ckpt_tool.rust.model.walk import schema_of_type
 
 def modules_of(session: Session) -> list[TypeDef]:
     """Every type of the user's that derives `Module`."""
-    return [definition for definition in session.project.own_types() if "Module" in definition.derives]
+    return session.project.own_modules()
 
 
 def qualified(definition: TypeDef) -> tuple[str, ...]:
