@@ -6,6 +6,7 @@ from ckpt_tool.rust.interpreter.session import Session
 from ckpt_tool.rust.loads.calls import LOADING_METHODS
 from ckpt_tool.rust.model.expression import parse_init, telling_words
 from ckpt_tool.rust.model.request import Request
+from ckpt_tool.rust.model.roots import path_in
 from ckpt_tool.rust.opening import open_session
 
 _MOST_BUILDS = 8
@@ -18,7 +19,7 @@ def session_for(request: Request) -> Session:
 
 def _model_names(request: Request) -> frozenset[str]:
     if request.module:
-        return frozenset({request.module.partition("<")[0].strip(": ").rpartition(":")[2]})
+        return frozenset(path_in(request.module)[-1:])
     if request.init and not request.config:  # which section of a config counts may depend on any model
         return telling_words(parse_init(request.init))
     return frozenset()

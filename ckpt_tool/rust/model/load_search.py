@@ -157,7 +157,7 @@ class LoadSearch:
         self._found[function] = [(seen, self._candidate(function, tracer, seen)) for seen in loads]
         for seen in tracer.loads:
             if not (self._is_wanted(seen) or function.scope.crate.is_example):
-                self._for_other_models |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
+                self._for_other_models |= _callees(function, seen)
         self._reached |= {seen.node for seen in tracer.loads if seen.load}
         if stopped_short(function, tracer):
             self._cut_short.add(function)
@@ -224,7 +224,7 @@ class LoadSearch:
             for seen, candidate in found:
                 # An example shows one use of a library's loader. It stands for all if its sizes come from a file.
                 if not function.scope.crate.is_example or candidate.reads:
-                    superseded |= {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
+                    superseded |= _callees(function, seen)
         return superseded
 
     def _outermost(self) -> list[Candidate]:
@@ -294,6 +294,11 @@ class LoadSearch:
             return load.format in through_burn or not self._by_hand
 
         return [candidate for candidate in candidates if not is_needless(candidate.load)]
+
+
+def _callees(function: Function, seen: SeenLoad) -> set[tuple[Function, Node]]:
+    """The functions through which `function` got to the load, each with the loading call."""
+    return {(callee, seen.node) for callee in seen.calls[1:] if callee is not function}
 
 
 def _has_loading_call(function: Function) -> bool:

@@ -42,11 +42,16 @@ def spelt(session: Session, definition: TypeDef) -> str:
     return "::".join(path)
 
 
+def path_in(name: str) -> tuple[str, ...]:
+    """The segments of what --module gives."""
+    without_generics = name.partition("<")[0].strip().removesuffix("::")
+    return tuple(without_generics.removeprefix("crate::").split("::"))
+
+
 def named(session: Session, name: str) -> TypeDef:
     """The module that --module means."""
     project, modules = session.project, modules_of(session)
-    without_generics = name.partition("<")[0].strip().removesuffix("::")
-    path = tuple(without_generics.removeprefix("crate::").split("::"))
+    path = path_in(name)
     found = [module for module in modules if qualified(module)[-len(path) :] == path] or list(_by_alias(session, path))
     found = [module for module in found if project.was_asked_for(module.node)] or found
     found = [module for module in found if not module.scope.crate.is_example] or found
